@@ -1,0 +1,36 @@
+//! The byte streams that a client talks to Codex over.
+
+use std::fmt;
+
+use tokio::io::{AsyncRead, AsyncWrite};
+
+/// A connection to a Codex app-server that carries one JSON message per line.
+pub struct Transport {
+    pub(crate) reader: Box<dyn AsyncRead + Send + Unpin>,
+    pub(crate) writer: Box<dyn AsyncWrite + Send + Unpin>,
+    /// Whether paths belong to another machine.
+    pub(crate) remote: bool,
+}
+
+impl Transport {
+    /// Talks to an app-server on this machine over any pair of byte streams.
+    pub fn new(
+        reader: impl AsyncRead + Send + Unpin + 'static,
+        writer: impl AsyncWrite + Send + Unpin + 'static,
+    ) -> Self {
+        Self { reader: Box::new(reader), writer: Box::new(writer), remote: false }
+    }
+
+    /// Says that the server runs on another machine, so that paths are its own and are not checked here.
+    #[must_use]
+    pub fn remote(mut self) -> Self {
+        self.remote = true;
+        self
+    }
+}
+
+impl fmt::Debug for Transport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Transport").field("remote", &self.remote).finish_non_exhaustive()
+    }
+}

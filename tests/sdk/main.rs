@@ -1,0 +1,1 @@
+//! The SDK as its users see it: on the fake, and on real Codex with a scripted model.
