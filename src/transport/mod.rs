@@ -1,8 +1,19 @@
 //! The byte streams that a client talks to Codex over.
 
+mod environment;
+mod launch;
+mod locate;
+mod process;
+mod stderr;
+mod tree;
+
 use std::fmt;
 
 use tokio::io::{AsyncRead, AsyncWrite};
+
+pub(crate) use environment::TOOLCHAIN_VARS;
+pub(crate) use launch::Launch;
+pub(crate) use process::{Exit, Process};
 
 /// A connection to a Codex app-server that carries one JSON message per line.
 pub struct Transport {
@@ -10,6 +21,8 @@ pub struct Transport {
     pub(crate) writer: Box<dyn AsyncWrite + Send + Unpin>,
     /// Whether paths belong to another machine.
     pub(crate) remote: bool,
+    /// The server, if this crate started it.
+    pub(crate) process: Option<Process>,
 }
 
 impl Transport {
@@ -18,7 +31,7 @@ impl Transport {
         reader: impl AsyncRead + Send + Unpin + 'static,
         writer: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Self {
-        Self { reader: Box::new(reader), writer: Box::new(writer), remote: false }
+        Self { reader: Box::new(reader), writer: Box::new(writer), remote: false, process: None }
     }
 
     /// Says that the server runs on another machine, so that paths are its own and are not checked here.

@@ -1,0 +1,178 @@
+//! Which environment variables Codex is started with.
+
+use std::{
+    collections::BTreeMap,
+    env,
+    ffi::{OsStr, OsString},
+    fs,
+    path::{self, Path, PathBuf},
+};
+
+use toml::de::{DeTable, DeValue};
+
+use super::Launch;
+
+/// Variables that tell build tools where they are installed. They hold folders and versions, never credentials.
+#[rustfmt::skip]
+pub(crate) const TOOLCHAIN_VARS: &[&str] = &[
+    "CARGO_HOME", "CARGO_TARGET_DIR", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN",
+    "JAVA_HOME", "GRADLE_HOME", "GRADLE_USER_HOME", "MAVEN_HOME", "M2_HOME", "SDKMAN_DIR",
+    "ANDROID_HOME", "ANDROID_NDK_HOME", "ANDROID_SDK_ROOT",
+    "GOBIN", "GOCACHE", "GOMODCACHE", "GOPATH", "GOROOT",
+    "BUN_INSTALL", "DENO_DIR", "FNM_DIR", "NODE_PATH", "NVM_BIN", "NVM_DIR", "PNPM_HOME", "VOLTA_HOME",
+    "CONDA_PREFIX", "PYENV_ROOT", "PYENV_VERSION", "PYTHONPATH", "VIRTUAL_ENV",
+    "GEM_HOME", "GEM_PATH", "RBENV_ROOT", "DOTNET_ROOT", "ASDF_DATA_DIR", "ASDF_DIR", "MISE_DATA_DIR",
+    "CC", "CXX", "CMAKE_PREFIX_PATH", "DEVELOPER_DIR", "HOMEBREW_PREFIX", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH", "SDKROOT",
+];
+
+/// What Codex itself needs. A trailing `*` matches any ending.
+#[rustfmt::skip]
+const CODEX_VARS: &[&str] = &[
+    "HOME", "LOGNAME", "PATH", "SHELL", "TEMP", "TERM", "TMP", "TMPDIR", "TZ", "USER", "XDG_*",
+    "LANG", "LANGUAGE", "LC_*",
+    "ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
+    "CODEX_CA_CERTIFICATE", "CURL_CA_BUNDLE", "NIX_SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
+    "SSL_CERT_DIR", "SSL_CERT_FILE",
+    "CODEX_ACCESS_TOKEN", "CODEX_HOME", "CODEX_OSS_BASE_URL", "CODEX_OSS_PORT", "CODEX_SQLITE_HOME",
+    "OPENAI_BASE_URL", "OPENAI_ORGANIZATION", "OPENAI_PROJECT", "RUST_BACKTRACE", "RUST_LOG",
+    // The keyring, which may hold the login.
+    "DBUS_SESSION_BUS_ADDRESS",
+    // macOS, WSL and Windows.
+    "__CF_USER_TEXT_ENCODING", "WSL_DISTRO_NAME", "WSL_INTEROP",
+    "APPDATA", "COMSPEC", "HOMEDRIVE", "HOMEPATH", "LOCALAPPDATA", "NUMBER_OF_PROCESSORS", "OS", "PATHEXT",
+    "PROCESSOR_ARCHITECTURE", "PROGRAMDATA", "PROGRAMFILES", "PROGRAMFILES(X86)", "PROGRAMW6432", "PSMODULEPATH",
+    "SYSTEMDRIVE", "SYSTEMROOT", "USERDOMAIN", "USERNAME", "USERPROFILE", "WINDIR",
+];
+
+const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTHORIZATION"];
+
+/// Shorter values, such as `1` or `true`, would blank out ordinary words.
+const SHORTEST_SECRET: usize = 6;
+
+/// The whole environment of a Codex process.
+pub(super) struct Environment {
+    pub(super) variables: BTreeMap<OsString, OsString>,
+    /// Values that must not show up in an error message.
+    pub(super) secrets: Vec<String>,
+}
+
+impl Environment {
+    pub(super) fn new(launch: &Launch, host: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
+        let key = |name: &OsStr| if cfg!(windows) { name.to_ascii_uppercase() } else { name.to_owned() };
+        let given: BTreeMap<_, _> = launch.env.iter().map(|(name, value)| (key(name), value.clone())).collect();
+        let mut variables: BTreeMap<_, _> = host.into_iter().map(|(name, value)| (key(&name), value)).collect();
+        variables.extend(given.clone());
+
+        // Codex would resolve a relative home against its own working folder.
+        if let Some(home) = variables.get_mut(OsStr::new("CODEX_HOME"))
+            && let Ok(absolute) = path::absolute(&home)
+        {
+            *home = absolute.into();
+        }
+        let configured = Configured::read(codex_home(&variables).as_deref(), &launch.args);
+        let is_named = |names: &[OsString], name: &OsStr| names.iter().any(|named| key(named) == name);
+
+        variables.retain(|name, _| {
+            launch.inherit_env
+                || given.contains_key(name)
+                || is_listed(CODEX_VARS, name)
+                || is_listed(TOOLCHAIN_VARS, name)
+                || (configured.uses_bedrock && is_listed(&["AWS_*"], name))
+                || [&launch.pass_env, &configured.secret, &configured.plain].iter().any(|names| is_named(names, name))
+        });
+        let secrets = variables
+            .iter()
+            .filter_map(|(name, value)| {
+                let value = value.to_str()?.trim();
+                if looks_secret(name) || is_named(&configured.secret, name) { Some(value) } else { url_login(value) }
+            })
+            .filter(|secret| secret.len() >= SHORTEST_SECRET)
+            .map(str::to_owned)
+            .collect();
+        Self { variables, secrets }
+    }
+}
+
+/// Case is ignored everywhere, because proxy variables come in both.
+fn is_listed(list: &[&str], name: &OsStr) -> bool {
+    let name = name.to_string_lossy().to_ascii_uppercase();
+    list.iter().any(|entry| entry.strip_suffix('*').map_or(*entry == name, |prefix| name.starts_with(prefix)))
+}
+
+fn looks_secret(name: &OsStr) -> bool {
+    let name = name.to_string_lossy().to_ascii_uppercase();
+    SECRET_WORDS.iter().any(|word| name.contains(word))
+}
+
+/// The `user:password` of a URL, such as a proxy's.
+fn url_login(value: &str) -> Option<&str> {
+    Some(value.split_once("://")?.1.rsplit_once('@')?.0)
+}
+
+fn codex_home(variables: &BTreeMap<OsString, OsString>) -> Option<PathBuf> {
+    let folder = |name: &str| variables.get(OsStr::new(name)).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let user_home = || folder("HOME").filter(|_| cfg!(unix)).or_else(env::home_dir);
+    folder("CODEX_HOME").or_else(|| Some(user_home()?.join(".codex")))
+}
+
+/// The variables that Codex's configuration names for a model provider or an MCP server.
+#[derive(Default)]
+struct Configured {
+    secret: Vec<OsString>,
+    plain: Vec<OsString>,
+    /// That built-in provider signs in through the AWS SDK's own variables.
+    uses_bedrock: bool,
+}
+
+impl Configured {
+    /// A repository's `.codex/config.toml` is left out: it must not get to choose among the host's secrets.
+    fn read(codex_home: Option<&Path>, args: &[OsString]) -> Self {
+        let mut configured = Self::default();
+        let system = cfg!(unix).then(|| Path::new("/etc/codex"));
+        for folder in system.into_iter().chain(codex_home) {
+            for file in ["config.toml", "managed_config.toml"] {
+                if let Ok(text) = fs::read_to_string(folder.join(file)) {
+                    // What is broken in it is for Codex to report.
+                    configured.add_table(DeTable::parse_recoverable(&text).0.get_ref());
+                }
+            }
+        }
+        for (key, value) in overrides(args) {
+            // Codex takes a value that is not TOML as a string.
+            let forms = [format!("{key}={value}"), format!("{key}={:?}", value.trim())];
+            if let Some(table) = forms.iter().find_map(|form| DeTable::parse(form).ok()) {
+                configured.add_table(table.get_ref());
+            }
+        }
+        configured
+    }
+
+    fn add_table(&mut self, table: &DeTable<'_>) {
+        for (key, value) in table {
+            match (key.get_ref().as_ref(), value.get_ref()) {
+                ("env_key" | "bearer_token_env_var", DeValue::String(name)) => self.secret.push(name.as_ref().into()),
+                ("env_http_headers", DeValue::Table(headers)) => {
+                    self.secret.extend(headers.values().filter_map(|name| name.get_ref().as_str()).map(Into::into));
+                }
+                ("env_vars", DeValue::Array(entries)) => {
+                    let names = entries.iter().map(|entry| entry.get_ref().get("name").unwrap_or(entry));
+                    self.plain.extend(names.filter_map(|name| name.get_ref().as_str()).map(Into::into));
+                }
+                ("model_provider", DeValue::String(name)) => self.uses_bedrock |= name.starts_with("amazon-bedrock"),
+                (_, DeValue::Table(inner)) => self.add_table(inner),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// The `key=value` pairs of `-c` and `--config`, in each spelling that Codex accepts.
+fn overrides(args: &[OsString]) -> impl Iterator<Item = (&str, &str)> {
+    args.iter().enumerate().filter_map(|(index, arg)| {
+        let pair = match arg.to_str()? {
+            "-c" | "--config" => args.get(index + 1)?.to_str()?,
+            joined => ["--config=", "-c=", "-c"].iter().find_map(|flag| joined.strip_prefix(flag))?,
+        };
+        pair.split_once('=')
+    })
+}

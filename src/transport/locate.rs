@@ -1,0 +1,82 @@
+//! Finds the Codex program, and the native binary behind a package manager's shim.
+
+use std::{
+    env::consts::{ARCH, EXE_SUFFIX, OS},
+    ffi::OsString,
+    fs::File,
+    io::Read,
+    path::{self, Path, PathBuf},
+};
+
+use crate::{Error, ErrorKind, Result};
+
+pub(super) const HOW_TO_INSTALL: &str = "Install it with `npm install -g @openai/codex`, or name the program with \
+    `CODEX_BIN` or `Client::builder().program(..)`";
+
+/// Generated shims are about 1 kB, so that there is no need to read more of what may be a binary.
+const SHIM_LIMIT: u64 = 16 * 1024;
+
+/// How the shims of npm, pnpm and Yarn spell their own folder.
+const SHIM_FOLDER: [&str; 3] = ["$basedir/", "%dp0%\\", "%~dp0\\"];
+
+/// The absolute path of the program to start: `named`, else `CODEX_BIN`, else `codex`. A bare name is looked up on
+/// `PATH`.
+pub(super) fn locate(named: Option<&Path>, variable: impl Fn(&str) -> Option<OsString>) -> Result<PathBuf> {
+    let (program, origin) = match (named, variable("CODEX_BIN").filter(|value| !value.is_empty())) {
+        (Some(program), _) => (program.to_owned(), ""),
+        (None, Some(program)) => (program.into(), ", which CODEX_BIN names,"),
+        (None, None) => ("codex".into(), ""),
+    };
+    let (found, problem) = if program.components().count() > 1 {
+        (path::absolute(&program).ok().and_then(|path| which::which(path).ok()), "is not an executable file")
+    } else {
+        let found = which::which_in_global(&program, variable("PATH")).ok().and_then(|mut all| all.next());
+        (found.and_then(|path| path::absolute(path).ok()), "is not on PATH")
+    };
+    let found = found.ok_or_else(|| {
+        let message = format!("Codex was not found: {program:?}{origin} {problem}. {HOW_TO_INSTALL}");
+        Error::new(ErrorKind::CodexNotFound, message)
+    })?;
+    // The shim needs Node, costs 40 MB and may leave Codex behind when it is killed. It sets up nothing but update
+    // hints: the binary finds its bundled tools from its own path.
+    Ok(entry_script(&found).and_then(|script| native_binary(&script)).unwrap_or(found))
+}
+
+/// The npm package's `bin/codex.js`, if `program` is a link to it or a generated script that runs it.
+fn entry_script(program: &Path) -> Option<PathBuf> {
+    let program = program.canonicalize().ok()?;
+    if program.ends_with("bin/codex.js") {
+        return Some(program);
+    }
+    let mut head = Vec::new();
+    File::open(&program).ok()?.take(SHIM_LIMIT).read_to_end(&mut head).ok()?;
+    let relative = String::from_utf8_lossy(&head)
+        .split('"')
+        .filter_map(|word| SHIM_FOLDER.iter().find_map(|folder| word.strip_prefix(folder)))
+        .map(|path| path.replace('\\', "/"))
+        .find(|path| path.ends_with("@openai/codex/bin/codex.js"))?;
+    let mut script = program.parent()?.to_owned();
+    script.extend(relative.split('/'));
+    script.canonicalize().ok()
+}
+
+/// Looks for the platform's package as Node would, and then inside the main package, as `codex.js` does.
+fn native_binary(entry_script: &Path) -> Option<PathBuf> {
+    let package = entry_script.parent()?.parent()?;
+    let (node_os, target_os) = match OS {
+        "linux" | "android" => ("linux", "unknown-linux-musl"),
+        "macos" => ("darwin", "apple-darwin"),
+        "windows" => ("win32", "pc-windows-msvc"),
+        _ => return None,
+    };
+    let node_arch = if ARCH == "x86_64" { "x64" } else { "arm64" };
+    let platform_package = format!("codex-{node_os}-{node_arch}");
+    let target = format!("{ARCH}-{target_os}");
+    let binary = format!("codex{EXE_SUFFIX}");
+    package
+        .ancestors()
+        .map(|folder| folder.join("node_modules").join("@openai").join(&platform_package))
+        .chain([package.to_owned()])
+        .map(|root| root.join("vendor").join(&target).join("bin").join(&binary))
+        .find(|path| path.is_file())
+}

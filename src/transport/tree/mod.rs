@@ -1,0 +1,21 @@
+//! Holds a process together with all its descendants, so that they can be ended as one.
+//!
+//! Each system's `Tree` has the same methods: `spawn`; `terminate`, which asks; `kill`, which doesn't block; and
+//! `emptied`, which waits for a kill to take effect. Dropping a tree ends it, and so does the death of the host.
+#![allow(unsafe_code)]
+
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(unix)]
+mod unix;
+#[cfg(windows)]
+mod windows;
+
+#[cfg(unix)]
+pub(super) use unix::Tree;
+#[cfg(windows)]
+pub(super) use windows::Tree;
+
+/// How often `emptied` looks. Usually nothing is left, and it never waits.
+#[cfg(any(target_os = "linux", windows))]
+const POLL: std::time::Duration = std::time::Duration::from_millis(2);
