@@ -6,4 +6,6 @@ mod transport;
 
 pub use error::{Error, ErrorKind, Result};
 
+#[cfg(feature = "websocket")]
+pub use transport::Remote;
 pub use transport::Transport;

@@ -176,3 +176,54 @@ fn overrides(args: &[OsString]) -> impl Iterator<Item = (&str, &str)> {
         pair.split_once('=')
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The environment that results when the host has these variables, each with the value `value of NAME`.
+    fn environment(config: &str, args: &[&str], host: &[&str]) -> Environment {
+        let home = tempfile::tempdir().unwrap();
+        fs::write(home.path().join("config.toml"), config).unwrap();
+        let launch = Launch {
+            args: args.iter().map(Into::into).collect(),
+            env: vec![("CODEX_HOME".into(), home.path().into())],
+            ..Launch::default()
+        };
+        Environment::new(&launch, host.iter().map(|name| (name.into(), format!("value of {name}").into())))
+    }
+
+    fn names(environment: &Environment) -> Vec<&str> {
+        environment.variables.keys().filter_map(|name| name.to_str()).filter(|name| *name != "CODEX_HOME").collect()
+    }
+
+    #[test]
+    fn variables_that_the_configuration_names_are_passed_and_its_credentials_are_secret() {
+        let config = "\u{feff}[model_providers.p]\r\nenv_key = 'A'\r\nenv_http_headers = { X-Org = 'B' }\r\n\
+            # env_key = 'OTHER'\r\n[mcp_servers]\r\nm = { bearer_token_env_var = 'C', env_vars = ['D', { name = 'E' }] }";
+        let environment = environment(config, &[], &["A", "B", "C", "D", "E", "OTHER", "AWS_REGION", "OPENAI_API_KEY"]);
+        assert_eq!(names(&environment), ["A", "B", "C", "D", "E"]);
+        assert_eq!(environment.secrets, ["value of A", "value of B", "value of C"]);
+    }
+
+    #[test]
+    fn overrides_name_variables_in_every_spelling_and_a_broken_file_is_no_error() {
+        let args = [
+            ["-c", "model_providers.p.env_key=A"],
+            ["--config", "mcp_servers.m={env_vars=['B']}"],
+            ["--config=model_providers.q.env_key=\"C\"", "-cmodel_provider=amazon-bedrock"],
+            ["--enable", "env_key=OTHER"],
+        ];
+        let environment = environment("[[[ = ", args.as_flattened(), &["A", "AWS_REGION", "B", "C", "OTHER"]);
+        assert_eq!(names(&environment), ["A", "AWS_REGION", "B", "C"]);
+    }
+
+    #[test]
+    fn a_proxy_is_passed_and_its_login_is_secret() {
+        let host =
+            [("https_proxy".into(), "http://me:p@ss@proxy.invalid".into()), ("CODEX_HOME".into(), "nowhere".into())];
+        let environment = Environment::new(&Launch::default(), host);
+        assert_eq!(environment.secrets, ["me:p@ss"]);
+        assert_eq!(environment.variables[OsStr::new("CODEX_HOME")], env::current_dir().unwrap().join("nowhere"));
+    }
+}

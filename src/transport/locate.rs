@@ -80,3 +80,77 @@ fn native_binary(entry_script: &Path) -> Option<PathBuf> {
         .map(|root| root.join("vendor").join(&target).join("bin").join(&binary))
         .find(|path| path.is_file())
 }
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::{fs, os::unix::fs::PermissionsExt};
+
+    use super::*;
+
+    const PACKAGE: &str = "node_modules/@openai/codex";
+
+    fn write(path: &Path, text: &str) -> PathBuf {
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+        path.canonicalize().unwrap()
+    }
+
+    /// Installs the entry script and the binary in packages under these folders, and gives the binary.
+    fn install(main: &Path, platform: &Path) -> PathBuf {
+        write(&main.join(PACKAGE).join("bin/codex.js"), "#!/usr/bin/env node");
+        let arch = if ARCH == "x86_64" { "x64" } else { "arm64" };
+        write(&platform.join(format!("{PACKAGE}-linux-{arch}/vendor/{ARCH}-unknown-linux-musl/bin/codex")), "")
+    }
+
+    fn found(program: &Path) -> PathBuf {
+        locate(Some(program), |_| None).unwrap()
+    }
+
+    #[test]
+    fn a_global_npm_install_is_seen_through_its_link_and_its_cmd_shim() {
+        let root = tempfile::tempdir().unwrap();
+        let root = root.path();
+        let native = install(root, &root.join(PACKAGE));
+        std::os::unix::fs::symlink(format!("{PACKAGE}/bin/codex.js"), root.join("codex")).unwrap();
+        let cmd = "@ECHO off\r\n\"%_prog%\"  \"%dp0%\\node_modules\\@openai\\codex\\bin\\codex.js\" %*\r\n";
+        assert_eq!(found(&root.join("codex")), native);
+        assert_eq!(found(&write(&root.join("codex.cmd"), cmd)), native);
+    }
+
+    #[test]
+    fn a_pnpm_install_is_seen_through_its_script_and_its_store() {
+        let root = tempfile::tempdir().unwrap();
+        let (store, modules) =
+            (root.path().join("node_modules/.pnpm/@openai+codex@1"), root.path().join("node_modules"));
+        let native = install(&store, &store);
+        fs::create_dir(modules.join("@openai")).unwrap();
+        std::os::unix::fs::symlink(store.join(PACKAGE), modules.join("@openai/codex")).unwrap();
+        let script = "#!/bin/sh\nexec \"$basedir/node\"  \"$basedir/../@openai/codex/bin/codex.js\" \"$@\"\n";
+        assert_eq!(found(&write(&modules.join(".bin/codex"), script)), native);
+    }
+
+    #[test]
+    fn a_users_own_wrapper_is_not_bypassed() {
+        let root = tempfile::tempdir().unwrap();
+        install(root.path(), root.path());
+        let script = format!("#!/bin/sh\nA=1 exec node \"{}/{PACKAGE}/bin/codex.js\" \"$@\"", root.path().display());
+        let wrapper = write(&root.path().join("codex"), &script);
+        assert_eq!(found(&wrapper), wrapper);
+    }
+
+    #[test]
+    fn the_named_program_comes_before_codex_bin_and_that_before_path() {
+        let root = tempfile::tempdir().unwrap();
+        let [named, bin, on_path] = ["named", "bin", "codex"].map(|name| write(&root.path().join(name), ""));
+        let with_bin = |bin: PathBuf| {
+            let folder = on_path.parent().unwrap().to_owned();
+            move |name: &str| Some(if name == "PATH" { folder.clone().into() } else { bin.clone().into() })
+        };
+        assert_eq!(locate(Some(&named), with_bin(bin.clone())).unwrap(), named);
+        assert_eq!(locate(None, with_bin(bin.clone())).unwrap(), bin);
+        assert_eq!(locate(None, with_bin(PathBuf::new())).unwrap(), on_path);
+        let error = locate(None, with_bin(root.path().join("gone"))).unwrap_err();
+        assert!(error.to_string().contains("which CODEX_BIN names"), "{error}");
+    }
+}

@@ -6,6 +6,8 @@ mod locate;
 mod process;
 mod stderr;
 mod tree;
+#[cfg(feature = "websocket")]
+mod websocket;
 
 use std::fmt;
 
@@ -14,6 +16,8 @@ use tokio::io::{AsyncRead, AsyncWrite};
 pub(crate) use environment::TOOLCHAIN_VARS;
 pub(crate) use launch::Launch;
 pub(crate) use process::{Exit, Process};
+#[cfg(feature = "websocket")]
+pub use websocket::Remote;
 
 /// A connection to a Codex app-server that carries one JSON message per line.
 pub struct Transport {

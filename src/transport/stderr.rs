@@ -99,3 +99,28 @@ fn plain(text: &str) -> String {
     }
     plain
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn colour_and_control_characters_are_dropped_and_secrets_replaced_across_reads() {
+        let mut tail = Tail::new(vec!["hunter2".into(), "hunter2-and-more".into()]);
+        for chunk in ["\x1b[31mERROR\x1b", "[0m\x07 bad key hun", "ter2-and-more\r\nnaïve hunter2\n"] {
+            tail.push(chunk.as_bytes());
+        }
+        assert_eq!(tail.text(), "ERROR bad key [redacted]\nnaïve [redacted]");
+    }
+
+    #[test]
+    fn the_tail_is_bounded_and_no_cut_shows_part_of_a_secret() {
+        let secret = "Z".repeat(40);
+        for after in TAIL_BYTES - 50..TAIL_BYTES + 50 {
+            let mut tail = Tail::new(vec![secret.clone()]);
+            tail.push(format!("{}{secret}{}end", "é".repeat(TAIL_BYTES), ".".repeat(after)).as_bytes());
+            let text = tail.text();
+            assert!(text.ends_with("end") && !text.contains('Z') && text.len() < TAIL_BYTES + 8, "{after}");
+        }
+    }
+}
