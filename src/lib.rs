@@ -2,6 +2,8 @@
 
 mod error;
 
+pub mod testing;
+
 mod transport;
 
 pub use error::{Error, ErrorKind, Result};

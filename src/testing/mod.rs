@@ -1,0 +1,29 @@
+//! Test your own code against Codex, with no account.
+//!
+//! A test tells a [`Story`] of what the agent does in a turn. With the feature `testing`, `RealCodex` plays it on the
+//! real program, with its real sandbox, by scripting the model behind it.
+
+// Parts of a story are read by only one of its two players.
+#![cfg_attr(not(feature = "testing"), allow(dead_code))]
+
+mod gate;
+#[cfg(feature = "testing")]
+mod real;
+mod script;
+mod step;
+mod story;
+
+pub use gate::Gate;
+#[cfg(feature = "testing")]
+pub use real::{ModelRequest, RealCodex, RealCodexBuilder, install_codex};
+pub use script::Script;
+pub use step::{Edit, Exec, Failure, Progress};
+pub use story::Story;
+
+/// The Codex release that this crate's protocol types, and its fake, follow.
+pub const PINNED_VERSION: &str = "0.177.4";
+
+/// A failed assertion poisons a lock, and must not hide itself behind a second panic.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
