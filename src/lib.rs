@@ -2,6 +2,8 @@
 
 mod error;
 
+pub mod protocol;
+
 pub mod testing;
 
 mod transport;
