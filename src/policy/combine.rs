@@ -1,0 +1,163 @@
+//! Policies made of other policies.
+
+use std::{borrow::Cow, fmt, future::ready, sync::Arc, time::Duration};
+
+use futures::{FutureExt, future::BoxFuture};
+
+use super::{Decision, Kind, Policy, Request, Ruling};
+
+/// A policy of any make. Every function of this module returns one, so they fit in one array. Cheap to clone.
+#[derive(Clone)]
+#[must_use = "a rule does nothing until it is given to a session"]
+pub struct Rule(Arc<dyn Fn(Request) -> BoxFuture<'static, Ruling> + Send + Sync>);
+
+impl Rule {
+    /// Wraps a policy of your own type.
+    pub fn new(policy: impl Policy) -> Self {
+        Self::over(policy, |policy, request| async move { policy.ruling(request).await })
+    }
+
+    /// Sets the name under which this rule's decisions are recorded.
+    pub fn named(self, name: impl Into<Cow<'static, str>>) -> Self {
+        self.over_ruling(name.into(), |name, ruling| Ruling { rule: name.clone(), ..ruling })
+    }
+
+    /// Sets the reason that is recorded with this rule's decisions.
+    pub fn because(self, reason: impl Into<String>) -> Self {
+        self.over_ruling(reason.into(), |reason, ruling| ruling.because(reason))
+    }
+
+    /// A rule that decides at once, and gives its reason.
+    pub(super) fn check(
+        name: &'static str,
+        check: impl Fn(&Request) -> (Decision, String) + Send + Sync + 'static,
+    ) -> Self {
+        Self(Arc::new(move |request| {
+            let (decision, reason) = check(&request);
+            ready(Ruling::new(decision, name).because(reason)).boxed()
+        }))
+    }
+
+    /// A rule whose futures share `state`.
+    fn over<S, F>(state: S, rule: impl Fn(Arc<S>, Request) -> F + Send + Sync + 'static) -> Self
+    where
+        S: Send + Sync + 'static,
+        F: Future<Output = Ruling> + Send + 'static,
+    {
+        let state = Arc::new(state);
+        Self(Arc::new(move |request| rule(state.clone(), request).boxed()))
+    }
+
+    fn over_ruling<S: Send + Sync + 'static>(self, state: S, amend: fn(&S, Ruling) -> Ruling) -> Self {
+        Self::over(
+            (self, state),
+            move |shared, request| async move { amend(&shared.1, shared.0.ruling(request).await) },
+        )
+    }
+}
+
+impl Policy for Rule {
+    fn decide(&self, request: Request) -> BoxFuture<'_, Decision> {
+        Box::pin(async move { self.ruling(request).await.decision })
+    }
+
+    fn ruling(&self, request: Request) -> BoxFuture<'_, Ruling> {
+        // Nothing runs until the future is polled, so a closure's panic is raised where it is caught.
+        Box::pin(async move { (self.0)(request).await })
+    }
+}
+
+impl fmt::Debug for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rule").finish_non_exhaustive()
+    }
+}
+
+/// A policy from an async closure. Give it a name for the record with [`Rule::named`].
+pub fn from_fn<F, Fut>(decide: F) -> Rule
+where
+    F: Fn(Request) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = Decision> + Send + 'static,
+{
+    Rule(Arc::new(move |request| decide(request).map(|decision| Ruling::new(decision, "from_fn")).boxed()))
+}
+
+/// Consults each policy in turn, and takes the first decision that is not an abstention.
+pub fn first_match(policies: impl IntoIterator<Item = impl Policy>) -> Rule {
+    Rule::over(Vec::from_iter(policies), |policies, request| async move {
+        let mut abstentions = Vec::new();
+        for policy in policies.iter() {
+            let ruling = policy.ruling(request.clone()).await;
+            if ruling.decision != Decision::Abstain {
+                return ruling;
+            }
+            abstentions.push(ruling);
+        }
+        all_abstained("first_match", &abstentions)
+    })
+}
+
+/// Consults each policy in turn, and takes the strictest decision.
+///
+/// The first denial or cancellation wins at once. Otherwise `Ask` beats a grant, and a grant for once beats one for
+/// the session. A policy that abstains has no say.
+pub fn all_of(policies: impl IntoIterator<Item = impl Policy>) -> Rule {
+    Rule::over(Vec::from_iter(policies), |policies, request| async move {
+        let (mut opinions, mut abstentions) = (Vec::new(), Vec::new());
+        for policy in policies.iter() {
+            let ruling = policy.ruling(request.clone()).await;
+            match ruling.decision {
+                Decision::Deny | Decision::Cancel => return ruling,
+                Decision::Abstain => abstentions.push(ruling),
+                _ => opinions.push(ruling),
+            }
+        }
+        let leniency = |ruling: &Ruling| match ruling.decision {
+            Decision::Ask => 0,
+            Decision::Answers(_) | Decision::Form(_) => 1,
+            Decision::Allow => 2,
+            _ => 3,
+        };
+        opinions.into_iter().min_by_key(leniency).unwrap_or_else(|| all_abstained("all_of", &abstentions))
+    })
+}
+
+/// Keeps each rule's reason, since an abstention usually ends as a denial that somebody wants explained.
+fn all_abstained(name: &'static str, abstentions: &[Ruling]) -> Ruling {
+    let reasons: Vec<_> = abstentions
+        .iter()
+        .filter_map(|ruling| {
+            let reason = ruling.reason.as_ref()?;
+            Some(if ruling.rule == name { reason.clone() } else { format!("{}: {reason}", ruling.rule) })
+        })
+        .collect();
+    Ruling { reason: (!reasons.is_empty()).then(|| reasons.join("; ")), ..Ruling::new(Decision::Abstain, name) }
+}
+
+/// Applies `policy` to requests of one kind, and abstains on the rest.
+///
+/// ```
+/// use codex_agent::{Policy, policy::{self, Kind}};
+///
+/// let policy = policy::for_kind(Kind::Patch, policy::allow_all())
+///     .or(policy::for_kind(Kind::Permissions, policy::deny_all()))
+///     .or(policy::ask());
+/// ```
+pub fn for_kind(kind: Kind, policy: impl Policy) -> Rule {
+    Rule::over(policy, move |policy, request| async move {
+        if request.kind() == kind { policy.ruling(request).await } else { Ruling::new(Decision::Abstain, "for_kind") }
+    })
+}
+
+/// Gives `policy` a time limit, after which its future is dropped and `fallback` is the decision.
+///
+/// The limit is on deciding. `Ask` is a decision, so a parked request is not timed.
+pub fn deadline(limit: Duration, policy: impl Policy, fallback: Decision) -> Rule {
+    Rule::over(policy, move |policy, request| {
+        let late = Ruling::new(fallback.clone(), "deadline");
+        async move {
+            let timed = tokio::time::timeout(limit, policy.ruling(request)).await;
+            timed.unwrap_or_else(|_| late.because(format!("no decision within {limit:?}")))
+        }
+    })
+}

@@ -1,0 +1,74 @@
+//! What a policy answers.
+
+use std::{borrow::Cow, collections::BTreeMap};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// The answer to a [`Request`](super::Request).
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Decision {
+    /// Grants this request. Permissions granted this way last until the turn ends.
+    Allow,
+    /// Grants this request and its repeats for the rest of the session, in memory only.
+    ///
+    /// A repeat is the same command in the same folder, *any* patch to the same files, or the same tool with *any*
+    /// arguments. Repeats don't reach the policy.
+    AllowForSession,
+    /// Refuses. The model is told, and the turn goes on.
+    Deny,
+    /// Refuses, and interrupts the turn.
+    Cancel,
+    /// Parks the request until somebody calls `answer`. The run is blocked meanwhile.
+    Ask,
+    /// Leaves the request to the next policy. If there is none it is denied, unless it calls a registered host tool.
+    Abstain,
+    /// Answers [questions](super::Action::Questions), by question id. See [`Decision::answers`].
+    Answers(BTreeMap<String, Vec<String>>),
+    /// Fills in the form of an [elicitation](super::Action::Elicitation) with a JSON object.
+    Form(Value),
+}
+
+impl Decision {
+    /// Answers questions with pairs of a question's id and an answer. Repeat an id to choose several options.
+    pub fn answers(answers: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>) -> Self {
+        let mut by_id = BTreeMap::<String, Vec<String>>::new();
+        for (id, answer) in answers {
+            by_id.entry(id.into()).or_default().push(answer.into());
+        }
+        Self::Answers(by_id)
+    }
+
+    /// Whether Codex gets what it asked for: true of the allows and the answers.
+    pub fn grants(&self) -> bool {
+        matches!(self, Self::Allow | Self::AllowForSession | Self::Answers(_) | Self::Form(_))
+    }
+}
+
+/// A decision, who made it and why.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Ruling {
+    /// What was decided.
+    pub decision: Decision,
+    /// The name of the rule that decided, such as `allow_commands`.
+    pub rule: Cow<'static, str>,
+    /// Why, for an audit log. Codex has no way to pass it on to the model.
+    pub reason: Option<String>,
+}
+
+impl Ruling {
+    /// A ruling with no reason.
+    pub fn new(decision: Decision, rule: impl Into<Cow<'static, str>>) -> Self {
+        Self { decision, rule: rule.into(), reason: None }
+    }
+
+    /// Gives the reason.
+    #[must_use]
+    pub fn because(mut self, reason: impl Into<String>) -> Self {
+        self.reason = Some(reason.into());
+        self
+    }
+}

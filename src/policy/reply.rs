@@ -1,0 +1,136 @@
+//! Decisions as Codex reads them.
+//!
+//! No reply here amends Codex's rules or asks it to persist a grant: both would write to the user's files.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json, value::RawValue};
+
+use super::{Action, Decision, Elicitation, Request, summary::brief};
+use crate::{
+    Error, ErrorKind, Result,
+    protocol::{
+        CommandExecutionApprovalDecision, CommandExecutionRequestApprovalResponse, DeniedReviewDecision,
+        ExecCommandApprovalResponse, GrantedPermissionProfile, McpServerElicitationAction,
+        McpServerElicitationRequestResponse, PermissionGrantScope, PermissionsRequestApprovalResponse,
+        RequestPermissionProfile, ReviewDecision, ServerRequest, ToolRequestUserInputAnswer,
+        ToolRequestUserInputQuestion, ToolRequestUserInputResponse,
+    },
+    tool::Tools,
+};
+
+const DENIED: &str = "denied by the application's policy";
+
+#[derive(Debug)]
+pub(crate) enum Reply {
+    /// The `result` of the JSON-RPC response.
+    Result(Box<RawValue>),
+    /// A host tool is to be called, and its result sent.
+    CallTool,
+}
+
+impl Request {
+    /// Fails if `decision` doesn't fit this kind of request. `Deny` and `Cancel` fit every kind.
+    pub(crate) fn reply(&self, decision: &Decision) -> Result<Reply> {
+        let reply = match (self.action(), decision) {
+            (_, Decision::Ask | Decision::Abstain) => Err("allow it, deny it, cancel it or answer it".into()),
+            (Action::Questions(questions), _) => answer_questions(questions, decision),
+            (Action::Elicitation(asked), _) => answer_elicitation(asked, decision),
+            (_, Decision::Answers(_) | Decision::Form(_)) => Err("it asks for leave, so allow it or deny it".into()),
+            _ => give_leave(self.wire(), decision),
+        };
+        reply.map_err(|remedy| {
+            Error::new(ErrorKind::InvalidInput, format!("that decision doesn't fit request {}: {remedy}", self.id()))
+        })
+    }
+}
+
+fn encode(response: impl Serialize) -> Result<Reply, String> {
+    serde_json::value::to_raw_value(&response).map(Reply::Result).map_err(|error| error.to_string())
+}
+
+/// Picks the value for an allow, an allow for the session, a denial or a cancellation.
+fn pick<T>(decision: &Decision, [allow, for_session, deny, cancel]: [T; 4]) -> T {
+    match decision {
+        Decision::Allow => allow,
+        Decision::AllowForSession => for_session,
+        Decision::Cancel => cancel,
+        _ => deny,
+    }
+}
+
+fn give_leave(wire: &ServerRequest, decision: &Decision) -> Result<Reply, String> {
+    match wire {
+        // Commands and patches are answered in the same words, and so is the legacy pair.
+        ServerRequest::CommandExecutionRequestApproval(_) | ServerRequest::FileChangeRequestApproval(_) => {
+            use CommandExecutionApprovalDecision::{Accept, AcceptForSession, Cancel, Decline};
+            let words = [Accept, AcceptForSession, Decline, Cancel];
+            encode(CommandExecutionRequestApprovalResponse::new(pick(decision, words)))
+        }
+        ServerRequest::ExecCommandApproval(_) | ServerRequest::ApplyPatchApproval(_) => {
+            use ReviewDecision::{Abort, Approved, ApprovedForSession, Denied};
+            let words = [Approved, ApprovedForSession, Denied(DeniedReviewDecision::new(DENIED)), Abort];
+            encode(ExecCommandApprovalResponse::new(pick(decision, words)))
+        }
+        ServerRequest::PermissionsRequestApproval(params) => encode(grant(&params.permissions, decision)),
+        ServerRequest::McpServerElicitationRequest(_) => {
+            let mut response = elicitation_response(decision, Some(json!({})));
+            response.meta = (*decision == Decision::AllowForSession).then(|| json!({ "persist": "session" }));
+            encode(response)
+        }
+        ServerRequest::DynamicToolCall(_) if decision.grants() => Ok(Reply::CallTool),
+        ServerRequest::DynamicToolCall(_) => encode(Tools::response(Err(DENIED.into()))),
+        _ if decision.grants() => Err("no policy can grant it".into()),
+        _ => encode(json!({})),
+    }
+}
+
+/// Grants exactly what was asked for, or nothing.
+fn grant(asked: &RequestPermissionProfile, decision: &Decision) -> PermissionsRequestApprovalResponse {
+    let mut granted = GrantedPermissionProfile::new();
+    if decision.grants() {
+        granted.file_system.clone_from(&asked.file_system);
+        granted.network.clone_from(&asked.network);
+    }
+    let mut response = PermissionsRequestApprovalResponse::new(granted);
+    let lasts = *decision == Decision::AllowForSession;
+    response.scope = Some(if lasts { PermissionGrantScope::Session } else { PermissionGrantScope::Turn });
+    response
+}
+
+fn answer_questions(questions: &[ToolRequestUserInputQuestion], decision: &Decision) -> Result<Reply, String> {
+    let ids = || Vec::from_iter(questions.iter().map(|question| format!("`{}`", brief(&question.id)))).join(", ");
+    let is_asked = |id: &String| questions.iter().any(|question| question.id == *id);
+    let answers = match decision {
+        Decision::Deny | Decision::Cancel => BTreeMap::new(),
+        Decision::Answers(answers) if !answers.is_empty() && answers.keys().all(is_asked) => {
+            answers.iter().map(|(id, chosen)| (id.clone(), ToolRequestUserInputAnswer::new(chosen.clone()))).collect()
+        }
+        _ => return Err(format!("deny it, or give answers to its questions by their ids: {}", ids())),
+    };
+    encode(ToolRequestUserInputResponse::new(answers))
+}
+
+fn answer_elicitation(asked: &Elicitation, decision: &Decision) -> Result<Reply, String> {
+    let content = match decision {
+        Decision::Deny | Decision::Cancel => return encode(elicitation_response(decision, None)),
+        Decision::Allow | Decision::AllowForSession => asked.schema.as_ref().map(|_| json!({})),
+        Decision::Form(content @ Value::Object(_)) => Some(content.clone()),
+        _ => return Err("deny it, or fill in its form with a JSON object".into()),
+    };
+    let required = asked.schema.iter().filter_map(|schema| schema["required"].as_array()).flatten();
+    let is_missing = |field: &&str| content.as_ref().is_none_or(|content| content[*field].is_null());
+    match required.filter_map(Value::as_str).find(is_missing) {
+        Some(field) => Err(format!("deny it, or fill in its form, which requires `{}`", brief(field))),
+        None => encode(elicitation_response(decision, content)),
+    }
+}
+
+fn elicitation_response(decision: &Decision, content: Option<Value>) -> McpServerElicitationRequestResponse {
+    use McpServerElicitationAction::{Accept, Cancel, Decline};
+    let refusal = if *decision == Decision::Cancel { Cancel } else { Decline };
+    let mut response = McpServerElicitationRequestResponse::new(if decision.grants() { Accept } else { refusal });
+    response.content = content.filter(|_| decision.grants());
+    response
+}

@@ -1,0 +1,148 @@
+//! A request from Codex, with all that a policy needs to judge it.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Action, Category, Kind, Reach, join, reads, summary};
+use crate::protocol::{RequestId, ServerRequest, ThreadItem};
+
+/// Something that Codex asks leave for, or wants to know. Cheap to clone.
+///
+/// To test a policy without Codex, make one with [`command`](Self::command), [`edit`](Self::edit),
+/// [`tool_call`](Self::tool_call) or [`from_wire`](Self::from_wire).
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Request(Arc<Inner>);
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+struct Inner {
+    id: RequestId,
+    summary: String,
+    action: Action,
+    agent: Option<Agent>,
+    workspace: PathBuf,
+    remote: bool,
+    wire: ServerRequest,
+}
+
+/// A sub-agent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Agent {
+    /// Its own thread.
+    pub thread_id: String,
+    /// The thread that started it.
+    pub parent_thread_id: String,
+    /// Its name, if Codex gave one.
+    pub name: Option<String>,
+    /// The id of the tool call that started it, if that is known.
+    pub call_id: Option<String>,
+}
+
+/// What the session knows, and Codex's request leaves out.
+pub(crate) struct Context<'a> {
+    pub(crate) agent: Option<Agent>,
+    /// The asking thread's open items.
+    pub(crate) items: &'a [Arc<ThreadItem>],
+    pub(crate) cwd: &'a Path,
+    pub(crate) reach: Reach,
+    pub(crate) remote: bool,
+}
+
+impl Request {
+    pub(crate) fn new(id: RequestId, wire: ServerRequest, context: Context<'_>) -> Self {
+        let action = join::action(&wire, &context);
+        let summary = summary::line(&action, context.agent.as_ref(), context.cwd);
+        let remote = context.remote || join::runs_elsewhere(&wire);
+        Self(Arc::new(Inner { id, summary, action, agent: context.agent, workspace: context.cwd.into(), remote, wire }))
+    }
+
+    /// The id by which a parked request is answered.
+    pub fn id(&self) -> &RequestId {
+        &self.0.id
+    }
+
+    /// What kind of request this is.
+    pub fn kind(&self) -> Kind {
+        self.0.action.kind()
+    }
+
+    /// What is asked for.
+    pub fn action(&self) -> &Action {
+        &self.0.action
+    }
+
+    /// One line that is safe to print on a terminal, and says what allowing grants.
+    ///
+    /// Where long text is cut, the line says how much is missing; [`details`](Self::details) has all of it.
+    pub fn summary(&self) -> &str {
+        &self.0.summary
+    }
+
+    /// The whole command, diff, arguments or questions, on as many lines as it takes, and as safe to print.
+    pub fn details(&self) -> String {
+        summary::details(self.action(), self.reason())
+    }
+
+    /// The reason given for asking. It is usually the model's own text, and proves nothing.
+    pub fn reason(&self) -> Option<&str> {
+        join::reason(self.wire())
+    }
+
+    /// The sub-agent that asks, or `None` if it is the session's own agent.
+    pub fn agent(&self) -> Option<&Agent> {
+        self.0.agent.as_ref()
+    }
+
+    /// The session's folder.
+    pub fn workspace(&self) -> &Path {
+        &self.0.workspace
+    }
+
+    /// Whether the paths in this request may be another machine's, so that this one's files say nothing about them.
+    pub fn is_remote(&self) -> bool {
+        self.0.remote
+    }
+
+    /// Whether this asks for information, not for leave.
+    pub fn is_question(&self) -> bool {
+        matches!(self.kind(), Kind::Questions | Kind::Elicitation)
+    }
+
+    /// What sort of work is asked for. `None` for questions and for permissions on files.
+    ///
+    /// A command is a read or a search only if this crate can tell that it neither writes nor runs anything, and it
+    /// asks for no permissions. Codex's own labels are not used: they call `find . -delete` a search.
+    pub fn category(&self) -> Option<Category> {
+        match self.action() {
+            Action::Command(command) => {
+                let words = command.words.as_ref().filter(|_| command.permissions.is_none());
+                Some(words.and_then(|parts| reads::category(parts)).unwrap_or(Category::Execute))
+            }
+            Action::Stdin(_) => Some(Category::Execute),
+            Action::Network(_) => Some(Category::Network),
+            Action::Permissions(permissions) => permissions.is_network_only().then_some(Category::Network),
+            Action::Patch(_) => Some(Category::Edit),
+            Action::McpTool(_) | Action::HostTool(_) => Some(Category::Tool),
+            Action::Questions(_) | Action::Elicitation(_) | Action::Unknown => None,
+        }
+    }
+
+    /// The request as Codex sent it.
+    pub fn wire(&self) -> &ServerRequest {
+        &self.0.wire
+    }
+
+    /// What to remember of a grant for the session, where Codex can't remember it.
+    pub(crate) fn grant_key(&self) -> Option<String> {
+        match self.action() {
+            Action::HostTool(call) => Some(call.name.clone()),
+            _ => None,
+        }
+    }
+}
