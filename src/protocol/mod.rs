@@ -1,6 +1,7 @@
 //! The messages of `codex app-server`, as Rust types.
 //!
-//! This module follows the pinned Codex, 0.177.4: it is generated from that version's schema, under the schema's names.
+//! This module follows the [pinned Codex](crate::testing::PINNED_VERSION): it is generated from that version's schema,
+//! under the schema's names. It covers the stable API and the experimental methods that this crate uses.
 //! When the pin moves, these types change as Codex's did, so they are less stable than the rest of the crate.
 //!
 //! ```
@@ -25,7 +26,7 @@
 //!
 //! - A struct that callers build has `new`, which takes the required fields in alphabetical order. Assign the others.
 //! - An optional field that is `None` is left out. Where Codex tells `null` from absent, the field is an
-//!   `Option<Option<T>>`: `None` keeps the setting and `Some(None)` clears it.
+//!   `Option<Option<T>>`: `None` is left out and `Some(None)` is `null`, which usually clears a setting.
 //! - `Debug` hides keys, tokens, environments, configuration values and typed answers. Of unknown data it shows names only.
 
 #[macro_use]

@@ -25,18 +25,6 @@ pub(crate) struct Method {
     pub(crate) experimental: bool,
 }
 
-/// The definitions of a schema bundle, with those of its `v2` namespace among them.
-pub(crate) fn definitions(bundle: &Value) -> Map<String, Value> {
-    let mut all = bundle["definitions"].as_object().expect("the bundle has no definitions").clone();
-    let Some(Value::Object(v2)) = all.remove("v2") else { panic!("the bundle has no v2 namespace") };
-    for (name, schema) in v2 {
-        let differs = all.get(&name).is_some_and(|other| *other != schema);
-        assert!(!differs || look_up(tables::ALIASES, &name).is_some(), "two definitions are called {name}");
-        all.insert(name, schema);
-    }
-    all
-}
-
 /// The methods that get types. Shapes come from `experimental`, since real frames carry its fields.
 pub(crate) fn select(stable: &Map<String, Value>, experimental: &Map<String, Value>) -> Vec<Method> {
     let mut methods = Vec::new();

@@ -122,7 +122,7 @@ impl<'a> Model<'a> {
         assert!(members.len() <= 64, "{name} has more fields than the decoder can track");
         let field = |(wire, (schema, required)): (&str, (&'a Value, bool))| {
             let mut rust_type = self.rust_type(&format!("{name}.{wire}"), schema);
-            if tables::null_clears(name, wire) || !(required || rust_type.starts_with("Option<")) {
+            if tables::null_matters(name, wire) || !(required || rust_type.starts_with("Option<")) {
                 rust_type = format!("Option<{rust_type}>");
             }
             Field { wire: wire.to_owned(), rust_type, required }

@@ -53,14 +53,15 @@ pub(crate) const DOMAINS: &[(&str, &[&str])] = &[
 pub(crate) const SERVER_REQUEST_DOMAIN: &str = "approval";
 pub(crate) const OTHER_DOMAIN: &str = "server";
 
-/// Fields where `null` clears a setting and absence keeps it. The JSON schema shows neither; Codex's TypeScript bindings
+/// Fields where `null` means something else than absence. The JSON schema's shapes don't show it; Codex's TypeScript bindings
 /// (`| null | null`) and its descriptions do.
-const NULL_CLEARS: &[(&str, &[&str])] = &[
+const NULL_MATTERS: &[(&str, &[&str])] = &[
     ("BedrockProviderSettingsPatch", &["profile", "region"]),
     ("CollaborationModeMask", &["reasoning_effort"]),
     ("CustomGatewayProviderSettingsPatch", &["baseUrl", "envKey"]),
     ("GcpProviderSettingsPatch", &["credentialFile", "location", "projectId"]),
     ("ThreadForkParams", &["serviceTier"]),
+    ("ThreadListParams", &["projectId", "sectionId"]),
     ("ThreadMetadataGitInfoUpdateParams", &["branch", "originUrl", "sha"]),
     ("ThreadResumeParams", &["serviceTier"]),
     ("ThreadSectionUpdateParams", &["appearance"]),
@@ -69,15 +70,17 @@ const NULL_CLEARS: &[(&str, &[&str])] = &[
     ("TurnStartParams", &["serviceTier"]),
 ];
 
-pub(crate) fn null_clears(owner: &str, wire: &str) -> bool {
-    lists(NULL_CLEARS, owner, wire)
+pub(crate) fn null_matters(owner: &str, wire: &str) -> bool {
+    lists(NULL_MATTERS, owner, wire)
 }
 
 /// Fields that can carry a secret although their names don't say so.
 const SECRET_FIELDS: &[(&str, &[&str])] = &[
     ("ConfigEdit", &["value"]),
+    ("ConfigRequirements", &["modelProviders"]),
     ("ConfigValueWriteParams", &["value"]),
     ("McpServerElicitationRequestResponse", &["content"]),
+    ("McpServerStatus", &["httpUrl"]),
     ("OverriddenMetadata", &["effectiveValue"]),
     ("ToolRequestUserInputAnswer", &["answers"]),
 ];

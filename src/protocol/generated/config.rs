@@ -358,6 +358,7 @@ record! {
         otel: Option<OtelRequirements> = "otel" Optional,
         sqlite_home: Option<String> = "sqliteHome" Optional,
     }
+    secrets("modelProviders")
 }
 
 record! {

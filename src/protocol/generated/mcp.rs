@@ -183,6 +183,7 @@ record! {
         tools: BTreeMap<String, Tool> = "tools" Defaulted,
         tools_error: Option<String> = "toolsError" Optional,
     }
+    secrets("httpUrl")
 }
 
 names! {

@@ -22,7 +22,7 @@ pub(crate) struct Layout {
     pub(crate) fields: &'static [Field],
     /// The wire names of the fields that `Debug` hides.
     pub(crate) secrets: &'static [&'static str],
-    /// For params that may be left out. Codex refuses `{}` where a method takes none, and accepts `null` for both.
+    /// For params that may be left out. Where a method takes none, the schema allows `null` and not `{}`.
     pub(crate) null_when_empty: bool,
 }
 

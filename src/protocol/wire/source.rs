@@ -1,6 +1,7 @@
 //! Turns any serde deserializer into [`Token`]s, without buffering.
 
 use std::fmt;
+use std::marker::PhantomData;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
@@ -125,15 +126,15 @@ impl<'de> Visitor<'de> for Place<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, access: A) -> Result<(), A::Error> {
-        self.put(Token::Array(&mut Access(access, std::marker::PhantomData)))
+        self.put(Token::Array(&mut Access(access, PhantomData)))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, access: A) -> Result<(), A::Error> {
-        self.put(Token::Object(&mut Access(access, std::marker::PhantomData)))
+        self.put(Token::Object(&mut Access(access, PhantomData)))
     }
 }
 
-struct Access<'de, A>(A, std::marker::PhantomData<&'de ()>);
+struct Access<'de, A>(A, PhantomData<&'de ()>);
 
 impl<'de, A: SeqAccess<'de>> Elements for Access<'de, A> {
     fn next(&mut self, place: &mut dyn Decode) -> Decoded<bool> {
