@@ -1,18 +1,18 @@
 //! Test your own code against Codex, with no account.
 //!
-//! A test tells a [`Story`] of what the agent does in a turn. With the feature `testing`, `RealCodex` plays it on the
-//! real program, with its real sandbox, by scripting the model behind it.
+//! A test tells a [`Story`] of what the agent does in a turn. [`FakeCodex`] plays it in memory. With the feature
+//! `testing`, `RealCodex` plays it on the real program, with its real sandbox, by scripting the model behind it.
 
-// Parts of a story are read by only one of its two players.
-#![cfg_attr(not(feature = "testing"), allow(dead_code))]
-
+mod fake;
 mod gate;
+mod pipe;
 #[cfg(feature = "testing")]
 mod real;
 mod script;
 mod step;
 mod story;
 
+pub use fake::{Answer, FakeCodex, Reply};
 pub use gate::Gate;
 #[cfg(feature = "testing")]
 pub use real::{ModelRequest, RealCodex, RealCodexBuilder, install_codex};

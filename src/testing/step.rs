@@ -234,7 +234,8 @@ impl Progress {
         &self.answer
     }
 
-    /// Whether the last call went ahead, or its question was answered.
+    /// Whether the last call went ahead, or its question was answered. The model isn't told that of a host tool,
+    /// whose denial or failure shows only in the [`answer`](Self::answer).
     pub fn allowed(&self) -> bool {
         !self.denied
     }

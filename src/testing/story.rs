@@ -1,6 +1,12 @@
 //! What the agent does in one turn.
 
-use std::{collections::VecDeque, path::Path, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    panic::{AssertUnwindSafe, catch_unwind},
+    path::Path,
+    sync::Arc,
+    time::Duration,
+};
 
 use serde_json::{Value, json};
 
@@ -264,7 +270,12 @@ impl Story {
         loop {
             match self.0.pop_front()? {
                 Step::Then(branch) => {
-                    branch.0(Story::default(), progress).0.into_iter().rev().for_each(|step| self.put_back(step));
+                    // A panic would otherwise end the player's task, and leave the turn hanging.
+                    let chosen = catch_unwind(AssertUnwindSafe(|| branch.0(Story::default(), progress)));
+                    let Ok(chosen) = chosen else {
+                        return Some(Step::Mistake("the closure of `then` panicked".into()));
+                    };
+                    chosen.0.into_iter().rev().for_each(|step| self.put_back(step));
                 }
                 step => return Some(step),
             }
