@@ -171,3 +171,142 @@ impl<'a> Converter<'a> {
 fn has_type(schema: &Value, name: &str) -> bool {
     schema["type"] == name || schema["type"].as_array().is_some_and(|types| types.iter().any(|entry| entry == name))
 }
+
+#[cfg(test)]
+#[allow(dead_code, reason = "only the types' schemas are used")]
+mod tests {
+    use std::collections::HashMap;
+
+    use serde::Deserialize;
+
+    use super::*;
+
+    /// A verdict.
+    #[derive(Deserialize, JsonSchema)]
+    struct Report {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        why: Option<String>,
+        /// How bad it is.
+        severity: Option<Severity>,
+        #[serde(default)]
+        places: Vec<Place>,
+        fix: Fix,
+        next: Option<Box<Report>>,
+        also: Tree,
+    }
+
+    #[derive(Deserialize, JsonSchema)]
+    enum Severity {
+        /// Must be fixed.
+        High,
+        /// Can wait.
+        Low,
+    }
+
+    #[derive(Deserialize, JsonSchema)]
+    enum Place {
+        Line {
+            #[serde(skip_serializing_if = "Option::is_none")]
+            path: Option<String>,
+            line: u32,
+        },
+    }
+
+    #[derive(Deserialize, JsonSchema)]
+    #[serde(tag = "what")]
+    enum Fix {
+        Replace { old: Option<String>, new: String },
+    }
+
+    #[derive(Deserialize, JsonSchema)]
+    struct Tree {
+        text: String,
+        children: Vec<Tree>,
+    }
+
+    fn assert_strict(schema: &Value) {
+        let Some(keywords) = schema.as_object() else { panic!("{schema} is not a schema") };
+        for keyword in ["oneOf", "allOf", "not", "const", "default", "format", "$schema"] {
+            assert!(!keywords.contains_key(keyword), "{keyword} in {schema}");
+        }
+        assert!(!keywords.contains_key("$ref") || keywords.len() == 1, "{schema}");
+        let members = |keyword| schema[keyword].as_object().into_iter().flatten();
+        if has_type(schema, "object") {
+            assert_eq!(schema["additionalProperties"], false);
+            assert!(
+                members("properties").all(|(name, _)| schema["required"].as_array().unwrap().contains(&json!(name)))
+            );
+        }
+        let nested = members("properties").chain(members("$defs")).map(|(_, nested)| nested);
+        nested
+            .chain(schema.get("items"))
+            .chain(schema["anyOf"].as_array().into_iter().flatten())
+            .for_each(assert_strict);
+    }
+
+    #[test]
+    fn options_documented_enums_and_recursion_give_a_strict_schema_that_fits_the_type() {
+        let schema: Value = serde_json::from_str(strict_schema::<Report>().unwrap().get()).unwrap();
+        assert_strict(&schema);
+        assert!(schema.to_string().contains("Must be fixed."));
+
+        let mut answer = json!({
+            "why": null, "severity": "High", "places": [{ "Line": { "path": null, "line": 1 } }], "next": null,
+            "fix": { "what": "Replace", "old": null, "new": "x" },
+            "also": { "text": "", "children": [{ "text": "", "children": [] }] },
+        });
+        answer["next"] = answer.clone();
+        assert!(jsonschema::is_valid(&schema, &answer) && Report::deserialize(&answer).is_ok());
+        answer["next"]["severity"] = "Middling".into();
+        assert!(!jsonschema::is_valid(&schema, &answer));
+    }
+
+    #[test]
+    fn fields_keep_their_order_at_every_depth_with_the_tag_first() {
+        let schema = strict_schema::<Report>().unwrap();
+        let orders: [&[&str]; 4] = [
+            &["why", "severity", "places", "fix", "next", "also"],
+            &["path", "line"],
+            &["what", "old", "new"],
+            &["text", "children"],
+        ];
+        for order in orders {
+            let places = order.iter().map(|field| schema.get().find(&format!("\"{field}\":{{")).unwrap());
+            assert!(places.is_sorted(), "{order:?} in {schema}");
+        }
+    }
+
+    #[test]
+    fn what_strict_mode_cannot_express_fails_naming_its_field() {
+        #[derive(Deserialize, JsonSchema)]
+        struct Outer<T> {
+            inner: Vec<Inner<T>>,
+        }
+        #[derive(Deserialize, JsonSchema)]
+        struct Inner<T> {
+            scores: Option<T>,
+        }
+        #[derive(Deserialize, JsonSchema)]
+        struct Flat {
+            name: String,
+            #[serde(flatten)]
+            fix: Fix,
+        }
+        type Four<T> = Outer<Outer<T>>;
+        fn fault<T: JsonSchema + DeserializeOwned>() -> String {
+            strict_schema::<T>().unwrap_err().to_string()
+        }
+        for (fault, expected) in [
+            (fault::<Outer<HashMap<String, u8>>>(), "`inner.scores` is a map"),
+            (fault::<Outer<HashMap<u8, u8>>>(), "`inner.scores` is a map"),
+            (fault::<Outer<Value>>(), "`inner.scores` can be any JSON"),
+            (fault::<Outer<(u8, String)>>(), "`inner.scores` is a tuple"),
+            (fault::<Outer<Flat>>(), "`inner.scores` combines several shapes"),
+            (fault::<Vec<Tree>>(), "wrap the type in a struct"),
+            (fault::<Four<Four<Outer<Inner<u8>>>>>(), "more than 10 objects deep"),
+        ] {
+            assert!(fault.contains(expected), "{fault}");
+        }
+        assert!(strict_schema::<Four<Four<Outer<u8>>>>().is_ok());
+    }
+}

@@ -3,7 +3,7 @@
 //! Git is not on it: a repository's configuration can name programs that even `git status` and `git diff` run, and a
 //! checkout can hold a repository of its own. Nor are `sort`, `uniq`, `awk`, `tee` and `xargs`.
 
-use super::Category;
+use super::{Category, shell::listed};
 
 /// Programs with no flag that writes or runs anything, in their GNU, BSD and BusyBox versions.
 const READERS: &str = "basename cat cmp cut dirname echo head nl pwd readlink realpath stat tail tr true wc";
@@ -33,10 +33,6 @@ pub(super) fn category(parts: &[Vec<String>]) -> Option<Category> {
             _ => None,
         }
     })
-}
-
-fn listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|entry| entry == word)
 }
 
 /// Every word that starts with a dash, less the dash. Words after `--` count too: that `--` may be a flag's value.

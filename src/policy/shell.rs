@@ -11,6 +11,10 @@ const SHELLS: [&str; 4] = ["bash", "zsh", "sh", "dash"];
 const RESERVED: &str = "case coproc do done elif else end esac fi for foreach function if in nocorrect repeat select \
                         then time until while ]]";
 
+/// Builtins that look like programs, but assign variables or evaluate quoted text: `test -v 'a[$(rm x)]'` runs `rm`.
+const EVALUATING: &str = "[ declare export getopts let local mapfile print printf read readarray readonly test typeset \
+                          unset wait";
+
 /// The line that a system shell is given in `command`, or `command` itself if it has no such wrapper.
 pub(super) fn unwrap(command: &str) -> String {
     let is_shell = |program: &str| {
@@ -61,11 +65,15 @@ pub(super) fn plain_words(line: &str) -> Option<Vec<Vec<String>>> {
     if !words.is_empty() {
         commands.push(words);
     }
-    let is_program = |word: &String| {
-        !word.is_empty() && !word.contains('=') && !RESERVED.split_whitespace().any(|reserved| reserved == word)
-    };
+    let is_program =
+        |word: &String| !(word.is_empty() || word.contains('=') || listed(RESERVED, word) || listed(EVALUATING, word));
     let all_programs = commands.iter().all(|words| words.first().is_some_and(is_program));
     (all_programs && !needs_more && !commands.is_empty()).then_some(commands)
+}
+
+/// Whether `word` is one of the words of `list`.
+pub(super) fn listed(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|entry| entry == word)
 }
 
 fn ends_word(c: char) -> bool {
@@ -147,7 +155,7 @@ mod tests {
             "", " \n", "a $(b)", "a `b`", "a \"$(b)\"", "a $x", "a > f", "a 2>&1", "a < f", "a <(b)", "a & b", "a &",
             "a |& b", "a |", "a &&\n", "; a", "a ;; b", "X=1 a", "a; X+=1", "a *", "a ?", "a [x]", "a {x,y}", "a ~",
             "a x=~", "a =b", "a # b", "(a)", "! a", "time a", "if a; then b; fi", "a 'b", "a \"b", "a \\", "a \\\nb",
-            "a\rb", "a '\0'", "a\u{a0}b", "'' a", "a $'b'",
+            "a\rb", "a '\0'", "a\u{a0}b", "'' a", "a $'b'", "printf -v PATH .", "test -v 'a[$(b)]'",
         ];
         for line in lines {
             assert_eq!(plain_words(line), None, "{line:?}");

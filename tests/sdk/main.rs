@@ -1,1 +1,3 @@
 //! The SDK as its users see it: on the fake, and on real Codex with a scripted model.
+
+mod policy;
