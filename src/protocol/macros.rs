@@ -56,6 +56,7 @@ macro_rules! record {
         }
 
         impl Decode for $name {
+            #[inline]
             fn decode(&mut self, token: Token<'_>) -> Decoded {
                 decode_record(token, Self::LAYOUT, &mut [$(&mut self.$field),*], &mut self.extra)
             }
@@ -137,6 +138,7 @@ macro_rules! names {
         }
 
         impl Decode for $name {
+            #[inline]
             fn decode(&mut self, token: Token<'_>) -> Decoded {
                 const KNOWN: &[$name] = &[$($name::$variant),+];
                 *self = match decode_name(token, &[$($wire),+])? {
@@ -182,6 +184,7 @@ macro_rules! union {
         }
 
         impl Union for $name {
+            #[inline]
             fn select(&mut self, tag: &str) {
                 *self = match tag {
                     $($unit_tag => Self::$unit,)*
@@ -190,6 +193,7 @@ macro_rules! union {
                 };
             }
 
+            #[inline]
             fn body(&mut self) -> Body<'_> {
                 match self {
                     $(Self::$unit => Body::Unit,)*
@@ -220,6 +224,7 @@ macro_rules! tagged {
         union!($(#[$doc])* $name, Some($key), {} { $($variant($body) = $tag,)+ });
 
         impl Decode for $name {
+            #[inline]
             fn decode(&mut self, token: Token<'_>) -> Decoded {
                 decode_tagged(token, $key, self)
             }
@@ -243,6 +248,7 @@ macro_rules! keyed {
         union!($name, None, { $($unit = $unit_tag,)* } { $($variant($body) = $tag,)+ });
 
         impl Decode for $name {
+            #[inline]
             fn decode(&mut self, token: Token<'_>) -> Decoded {
                 decode_keyed(token, self)
             }
@@ -267,6 +273,7 @@ macro_rules! by_kind {
         union!($name, None, {} { $($variant($body) = $kind,)+ });
 
         impl Decode for $name {
+            #[inline]
             fn decode(&mut self, token: Token<'_>) -> Decoded {
                 decode_by_kind(token, self)
             }
@@ -364,6 +371,7 @@ macro_rules! messages {
                 *self = Self::blank_for(method);
             }
 
+            #[inline]
             fn body(&mut self) -> Body<'_> {
                 match self {
                     $(Self::$variant(params) => Body::Known(params),)+
