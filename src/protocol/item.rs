@@ -25,6 +25,7 @@ pub enum ItemStatus {
 impl ItemStatus {
     fn named(status: &str) -> Self {
         match status {
+            // An image generation has the model provider's own status.
             "inProgress" | "in_progress" | "generating" => Self::InProgress,
             "completed" => Self::Completed,
             "failed" | "interrupted" => Self::Failed,

@@ -343,7 +343,6 @@ macro_rules! messages {
             }
 
             /// Decodes the params of `method` in one pass.
-            #[allow(dead_code)]
             pub(crate) fn decode<'de, D: serde::Deserializer<'de>>(method: &str, params: D) -> Result<Self, D::Error> {
                 let mut message = Self::blank_for(method);
                 deserialize_into(params, &mut message.body())?;
