@@ -11,6 +11,7 @@ mod real;
 mod script;
 mod step;
 mod story;
+mod transcript;
 
 pub use fake::{Answer, FakeCodex, Reply};
 pub use gate::Gate;
@@ -19,9 +20,15 @@ pub use real::{ModelRequest, RealCodex, RealCodexBuilder, install_codex};
 pub use script::Script;
 pub use step::{Edit, Exec, Failure, Progress};
 pub use story::Story;
+pub use transcript::{Recorder, Replay};
 
 /// The Codex release that this crate's protocol types, and its fake, follow.
 pub const PINNED_VERSION: &str = "0.177.4";
+
+/// An absolute path where nothing is, for a Codex that isn't there.
+fn invented_path(name: &str) -> String {
+    format!("{}/fake-codex/{name}", if cfg!(windows) { "C:" } else { "" })
+}
 
 /// A failed assertion poisons a lock, and must not hide itself behind a second panic.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -47,7 +47,7 @@ const CODEX_VARS: &[&str] = &[
 const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTHORIZATION"];
 
 /// Shorter values, such as `1` or `true`, would blank out ordinary words.
-const SHORTEST_SECRET: usize = 6;
+pub(crate) const SHORTEST_SECRET: usize = 6;
 
 /// The whole environment of a Codex process.
 pub(super) struct Environment {
@@ -99,7 +99,7 @@ fn is_listed(list: &[&str], name: &OsStr) -> bool {
     list.iter().any(|entry| entry.strip_suffix('*').map_or(*entry == name, |prefix| name.starts_with(prefix)))
 }
 
-fn looks_secret(name: &OsStr) -> bool {
+pub(crate) fn looks_secret(name: &OsStr) -> bool {
     let name = name.to_string_lossy().to_ascii_uppercase();
     SECRET_WORDS.iter().any(|word| name.contains(word))
 }

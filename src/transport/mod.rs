@@ -13,7 +13,7 @@ use std::fmt;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub(crate) use environment::TOOLCHAIN_VARS;
+pub(crate) use environment::{SHORTEST_SECRET, TOOLCHAIN_VARS, looks_secret};
 pub(crate) use launch::Launch;
 pub(crate) use process::{Exit, Process};
 #[cfg(feature = "websocket")]

@@ -10,6 +10,7 @@ use super::{
     thread::{Thread, items, text_of, view},
     world::{Kind, World},
 };
+use crate::testing::{Story, invented_path};
 
 pub(super) const INVALID_REQUEST: i64 = -32600;
 const PAGE: u64 = 25;
@@ -42,7 +43,7 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
         "initialize" => {
             let name = params["clientInfo"]["name"].as_str().unwrap_or_default();
             Ok(json!({
-                "userAgent": format!("{name}/{} (fake)", call.world.version()), "codexHome": fake_path("home"),
+                "userAgent": format!("{name}/{} (fake)", call.world.version()), "codexHome": invented_path("home"),
                 "platformFamily": std::env::consts::FAMILY, "platformOs": std::env::consts::OS,
             }))
         }
@@ -64,7 +65,7 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
         "command/exec" => {
             // A session asks this way where Codex is installed.
             let locates_codex = params["command"].to_string().contains("codex-linux-sandbox");
-            let stdout = if locates_codex { fake_path("vendor/bin/codex\n") } else { String::new() };
+            let stdout = if locates_codex { invented_path("vendor/bin/codex\n") } else { String::new() };
             Ok(json!({"exitCode": 0, "stdout": stdout, "stderr": ""}))
         }
         "thread/start" => Ok(call.start_thread()),
@@ -119,10 +120,6 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
         }
         _ => Err(call.mistake(format!("no reply is scripted for {method} {params}; add one with `replies`"))),
     }
-}
-
-fn fake_path(name: &str) -> String {
-    format!("{}/fake-codex/{name}", if cfg!(windows) { "C:" } else { "" })
 }
 
 /// One page of a list that is given oldest first. The cursor is an offset.
@@ -309,7 +306,7 @@ impl<'a> Call<'a> {
         Ok(json!({"turn": self.replace_turn(Kind::Review(subject), story), "reviewThreadId": self.thread_id()}))
     }
 
-    fn replace_turn(&mut self, kind: Kind, story: crate::testing::Story) -> Value {
+    fn replace_turn(&mut self, kind: Kind, story: Story) -> Value {
         let thread_id = self.thread_id();
         self.world.end_turn(thread_id, "interrupted", Value::Null);
         player::start(self.fake, self.world, thread_id, kind, story)

@@ -1,0 +1,89 @@
+//! Transcripts: conversations with Codex, as JSON Lines. `docs/testing.md` describes the format.
+
+mod difference;
+mod record;
+mod replay;
+mod scrub;
+
+use serde_json::{Value, json};
+
+pub use record::Recorder;
+pub use replay::Replay;
+
+const FORMAT: &str = "codex-agent-transcript";
+const VERSION: u64 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Side {
+    Client,
+    Codex,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Body {
+    Frame(Value),
+    /// A line that is not JSON.
+    Text(String),
+    /// Codex closed the connection before the client did.
+    Closed,
+}
+
+impl Body {
+    fn of_line(line: &str) -> Self {
+        serde_json::from_str(line).map_or_else(|_| Self::Text(line.to_owned()), Self::Frame)
+    }
+}
+
+#[derive(Debug)]
+struct Entry {
+    /// Where it is in its file, from 1.
+    line: usize,
+    from: Side,
+    body: Body,
+}
+
+fn write_header(remote: bool) -> String {
+    format!("{{\"format\":\"{FORMAT}\",\"version\":{VERSION},\"remote\":{remote}}}\n")
+}
+
+fn write_entry(from: Side, body: &Body) -> String {
+    let from = if from == Side::Client { "client" } else { "codex" };
+    match body {
+        Body::Frame(frame) => format!("{{\"from\":\"{from}\",\"frame\":{frame}}}\n"),
+        Body::Text(text) => format!("{{\"from\":\"{from}\",\"text\":{}}}\n", json!(text)),
+        Body::Closed => format!("{{\"from\":\"{from}\",\"closed\":true}}\n"),
+    }
+}
+
+/// Whether the server was remote, and the entries; or what is wrong, and where.
+fn parse(bytes: &[u8]) -> Result<(bool, Vec<Entry>), String> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let lines = (1..).zip(bytes.split(|byte| *byte == b'\n')).filter(|(_, text)| !text.trim_ascii().is_empty());
+    let mut values = lines.map(|(line, text)| match serde_json::from_slice::<Value>(text) {
+        Ok(value) => Ok((line, value)),
+        Err(error) => Err(format!("line {line} is torn or is not JSON, at column {}", error.column())),
+    });
+    let (line, header) = values.next().ok_or("it is empty")??;
+    if header["format"] != FORMAT {
+        return Err(format!("line {line} is not a transcript's header"));
+    }
+    if header["version"] != VERSION {
+        return Err(format!("its format is version {}, and this crate reads version {VERSION}", header["version"]));
+    }
+    let entries = values.map(|value| {
+        let (line, mut value) = value?;
+        let from = match value["from"].as_str() {
+            Some("client") => Side::Client,
+            Some("codex") => Side::Codex,
+            _ => return Err(format!("line {line} is from neither \"client\" nor \"codex\"")),
+        };
+        let body = match (value.get_mut("frame").map(Value::take), value["text"].as_str()) {
+            (Some(frame), _) => Body::Frame(frame),
+            (None, Some(text)) => Body::Text(text.to_owned()),
+            (None, None) if value["closed"] == true && from == Side::Codex => Body::Closed,
+            (None, None) => return Err(format!("line {line} has no frame")),
+        };
+        Ok(Entry { line, from, body })
+    });
+    Ok((header["remote"] == true, entries.collect::<Result<_, String>>()?))
+}

@@ -1,0 +1,261 @@
+//! Swaps secrets, local paths and random names for `{{placeholders}}`, and back.
+//!
+//! A replay learns from its client's frames just as the recorder did, so both give the same things the same names.
+
+use std::{cmp::Reverse, env, path::Path};
+
+use serde_json::Value;
+
+use super::Body;
+use crate::{
+    Error, ErrorKind, Result,
+    transport::{SHORTEST_SECRET, looks_secret},
+};
+
+const SECRET: &str = "secret";
+/// What a replay sends in place of a secret.
+const REDACTED: &str = "[redacted]";
+
+/// Endings of the names, in lower case without `_` and `-`, of members that hold a secret or identify someone.
+#[rustfmt::skip]
+const SECRET_MEMBERS: [&str; 14] = [
+    "apikey", "accesskey", "accesskeyid", "token", "secret", "password", "authorization", "authurl", "authorizationurl",
+    "usercode", "email", "accountid", "userid", "installationid",
+];
+/// Members that are tables of variables or headers, any of which may be a secret.
+const SECRET_TABLES: [&str; 5] = ["env", "set", "headers", "httpheaders", "queryparams"];
+
+#[derive(Clone, Default)]
+pub(super) struct Scrubber {
+    /// Texts and their placeholders' names, the longest text first.
+    known: Vec<(String, String)>,
+    /// Ids of the requests that ask for a secret.
+    secret_questions: Vec<Value>,
+}
+
+impl Scrubber {
+    /// Knows this process's home folder and secret variables.
+    pub(super) fn new() -> Self {
+        let mut scrubber = Self::default();
+        scrubber.add(REDACTED, SECRET);
+        for (_, value) in env::vars_os().filter(|(name, _)| looks_secret(name)) {
+            scrubber.guess_secret(&value.to_string_lossy());
+        }
+        if let Some(home) = env::home_dir() {
+            scrubber.add_path("home", &home);
+        }
+        scrubber
+    }
+
+    pub(super) fn name_path(&mut self, name: &str, path: &Path) -> Result<()> {
+        if name.is_empty() || name == SECRET || !name.chars().all(is_name_char) {
+            let message =
+                format!("{name:?} can't name a path: use lower-case letters, digits and `_`, and not `secret`");
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        self.add_path(name, &std::path::absolute(path).unwrap_or_else(|_| path.to_owned()));
+        Ok(())
+    }
+
+    pub(super) fn add_secret(&mut self, secret: &str) {
+        self.add(secret, SECRET);
+    }
+
+    fn guess_secret(&mut self, text: &str) {
+        let text = text.trim();
+        if text.len() >= SHORTEST_SECRET && !(Path::new(text).is_absolute() && Path::new(text).exists()) {
+            self.add_secret(text.strip_prefix("Bearer ").unwrap_or(text));
+        }
+    }
+
+    fn add_path(&mut self, name: &str, path: &Path) {
+        // A root would match every path.
+        if path.is_absolute() && path.parent().is_some() {
+            self.add(&path.components().as_path().to_string_lossy(), name);
+            // Codex may report the physical path. A replay sends that one, as a session does.
+            if let Some(physical) = path.canonicalize().ok().filter(|_| cfg!(unix)) {
+                self.add(&physical.to_string_lossy(), name);
+            }
+        }
+    }
+
+    fn add(&mut self, text: &str, name: &str) {
+        if !text.is_empty() && !self.knows(text) {
+            self.known.push((text.to_owned(), name.to_owned()));
+            self.known.sort_by_key(|(text, _)| Reverse(text.len()));
+        }
+    }
+
+    fn knows(&self, text: &str) -> bool {
+        self.known.iter().any(|(known, _)| known == text)
+    }
+
+    /// `stem`, else `stem2`, `stem3` and so on.
+    fn free_name(&self, stem: &str) -> String {
+        let numbered = (2..).map(|number| format!("{stem}{number}"));
+        let mut names = std::iter::once(stem.to_owned()).chain(numbered);
+        names.find(|name| self.known.iter().all(|(_, taken)| taken != name)).unwrap_or_default()
+    }
+
+    /// Learns the paths, names and secrets in a frame that the client sent.
+    pub(super) fn learn_from_client(&mut self, frame: &Value) {
+        let params = &frame["params"];
+        let folders = params["cwds"].as_array().into_iter().flatten().chain([&params["cwd"]]).filter_map(Value::as_str);
+        let projects = params["config"]["projects"].as_object().into_iter().flat_map(|all| all.keys());
+        for (stem, path) in
+            folders.map(|path| ("workspace", path)).chain(projects.map(|path| ("project", path.as_str())))
+        {
+            if !self.knows(path) {
+                self.add_path(&self.free_name(stem), Path::new(path));
+            }
+        }
+        // Sessions give their permission profiles random names.
+        if let Some(profile) = params["config"]["default_permissions"].as_str().filter(|name| !name.starts_with(':')) {
+            self.add(profile, &self.free_name("profile"));
+        }
+        self.learn_secrets(frame);
+    }
+
+    pub(super) fn learn_from_codex(&mut self, frame: &Value) {
+        if let Some(home) = frame["result"]["codexHome"].as_str() {
+            self.add_path("codex_home", Path::new(home));
+        }
+        if frame["params"]["questions"].as_array().is_some_and(|all| all.iter().any(|one| one["isSecret"] == true)) {
+            self.secret_questions.push(frame["id"].clone());
+        }
+        self.learn_secrets(frame);
+    }
+
+    fn learn_secrets(&mut self, frame: &Value) {
+        let mut found = Vec::new();
+        self.each_secret(&mut frame.clone(), &mut |secret, is_certain| {
+            found.extend(is_certain.then(|| secret.clone()))
+        });
+        found.iter().for_each(|secret| self.guess_secret(secret));
+    }
+
+    /// Visits each string that its place marks as secret, and says whether its own name does too.
+    fn each_secret(&self, frame: &mut Value, visit: &mut dyn FnMut(&mut String, bool)) {
+        fn walk(value: &mut Value, certain: bool, in_table: bool, visit: &mut dyn FnMut(&mut String, bool)) {
+            match value {
+                Value::String(text) if certain || in_table => visit(text, certain),
+                Value::Array(items) => items.iter_mut().for_each(|item| walk(item, certain, in_table, visit)),
+                Value::Object(members) => members.iter_mut().for_each(|(key, member)| {
+                    let name = key.rsplit('.').next().unwrap_or(key).to_lowercase().replace(['_', '-'], "");
+                    // An object under such a name is a schema or a union, whose strings are no secrets.
+                    let named = member.is_string() && SECRET_MEMBERS.iter().any(|ending| name.ends_with(ending));
+                    let named = named || (in_table && looks_secret(key.as_ref()));
+                    walk(member, certain || named, in_table || SECRET_TABLES.contains(&name.as_str()), visit);
+                }),
+                _ => {}
+            }
+        }
+        if self.secret_questions.contains(&frame["id"])
+            && let Some(answers) = frame.pointer_mut("/result/answers")
+        {
+            walk(answers, true, false, visit);
+        }
+        if frame["method"] == "remoteControl/status/changed"
+            && let Some(host_name) = frame.pointer_mut("/params/serverName")
+        {
+            walk(host_name, false, true, visit);
+        }
+        walk(frame, false, false, visit);
+    }
+
+    pub(super) fn scrub(&self, body: Body) -> Body {
+        let body = match body {
+            Body::Frame(mut frame) => {
+                self.each_secret(&mut frame, &mut |secret, _| REDACTED.clone_into(secret));
+                Body::Frame(frame)
+            }
+            other => other,
+        };
+        map_strings(body, &|text| self.scrub_text(text))
+    }
+
+    fn scrub_text(&self, text: &str) -> String {
+        let present: Vec<_> = self.known.iter().filter(|(known, _)| text.contains(known)).collect();
+        let mut scrubbed = String::with_capacity(text.len());
+        let mut rest = text;
+        while let Some(next) = rest.chars().next() {
+            // `/srv/app` is no part of `/srv/apple`.
+            let ends_here = |after: &str| !after.starts_with(|c: char| c.is_alphanumeric());
+            let found = present.iter().find_map(|(known, name)| {
+                let after = rest.strip_prefix(known).filter(|after| name == SECRET || ends_here(after))?;
+                Some((name.as_str(), after))
+            });
+            // The empty name stands for two braces that were really there.
+            if let Some((name, after)) = found.or_else(|| Some(("", rest.strip_prefix("{{")?))) {
+                scrubbed.extend(["{{", name, "}}"]);
+                rest = after;
+            } else {
+                scrubbed.push(next);
+                rest = &rest[next.len_utf8()..];
+            }
+        }
+        scrubbed
+    }
+
+    /// Puts this machine's values in. A path that has none here gets an invented one.
+    pub(super) fn fill_in(&mut self, body: Body) -> Body {
+        let this = std::cell::RefCell::new(self);
+        map_strings(body, &|text| this.borrow_mut().fill_in_text(text))
+    }
+
+    fn fill_in_text(&mut self, text: &str) -> String {
+        let mut filled = String::with_capacity(text.len());
+        let mut rest = text;
+        while let Some((before, after)) = rest.split_once("{{") {
+            filled.push_str(before);
+            let (name, tail) = after.split_at(after.find(|c| !is_name_char(c)).unwrap_or(after.len()));
+            if let Some(tail) = tail.strip_prefix("}}") {
+                filled.push_str(&self.value_of(name));
+                rest = tail;
+            } else {
+                filled.push('{');
+                rest = &rest[before.len() + 1..];
+            }
+        }
+        filled + rest
+    }
+
+    fn value_of(&mut self, name: &str) -> String {
+        match name {
+            "" => return "{{".to_owned(),
+            SECRET => return REDACTED.to_owned(),
+            _ => {}
+        }
+        let mut texts = self.known.iter().filter(|(_, known)| known == name).map(|(text, _)| text);
+        let physical =
+            texts.clone().find(|text| Path::new(text).canonicalize().is_ok_and(|real| real == Path::new(text)));
+        physical.or(texts.next()).cloned().unwrap_or_else(|| {
+            let invented = crate::testing::invented_path(name);
+            self.add(&invented, name);
+            invented
+        })
+    }
+}
+
+fn is_name_char(c: char) -> bool {
+    c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_'
+}
+
+/// Changes every string, the names of members too.
+fn map_strings(body: Body, change: &dyn Fn(&str) -> String) -> Body {
+    fn map(value: Value, change: &dyn Fn(&str) -> String) -> Value {
+        match value {
+            Value::String(text) => change(&text).into(),
+            Value::Array(items) => items.into_iter().map(|item| map(item, change)).collect(),
+            Value::Object(members) => {
+                members.into_iter().map(|(key, value)| (change(&key), map(value, change))).collect()
+            }
+            other => other,
+        }
+    }
+    match body {
+        Body::Frame(frame) => Body::Frame(map(frame, change)),
+        Body::Text(text) => Body::Text(change(&text)),
+        Body::Closed => Body::Closed,
+    }
+}
