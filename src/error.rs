@@ -3,6 +3,9 @@
 use std::{fmt, sync::Arc};
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Outcome;
 
 /// A result whose error is this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -69,22 +72,76 @@ pub enum ErrorKind {
 }
 
 /// Any failure of this crate. The message names the cause and what to do next.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Error(Arc<Inner>);
 
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 struct Inner {
     kind: ErrorKind,
     message: String,
+    retryable: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rpc: Option<RpcError>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    outcome: Option<Outcome>,
+}
+
+/// The JSON-RPC error with which Codex refused a request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RpcError {
+    /// The error's code. Codex uses -32600 for nearly everything.
+    pub code: i64,
+    /// Codex's own words.
+    pub message: String,
+    /// Details, for the few errors that have any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub data: Option<Value>,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self(Arc::new(Inner { kind, message: message.into() }))
+        use ErrorKind::*;
+        let retryable =
+            matches!(kind, RateLimit | Provider | Timeout | Stalled | ConnectionLost | Busy | Overloaded | ThreadInUse);
+        Self(Arc::new(Inner { kind, message: message.into(), retryable, rpc: None, outcome: None }))
+    }
+
+    pub(crate) fn permanent(mut self) -> Self {
+        Arc::make_mut(&mut self.0).retryable = false;
+        self
+    }
+
+    pub(crate) fn with_rpc(mut self, rpc: RpcError) -> Self {
+        Arc::make_mut(&mut self.0).rpc = Some(rpc);
+        self
+    }
+
+    pub(crate) fn with_outcome(mut self, outcome: Outcome) -> Self {
+        Arc::make_mut(&mut self.0).outcome = Some(outcome);
+        self
     }
 
     /// What went wrong.
     pub fn kind(&self) -> ErrorKind {
         self.0.kind
+    }
+
+    /// Whether the same call may work later; after [`ErrorKind::ConnectionLost`], on a new client.
+    ///
+    /// A run that failed may have done part of its work, so look at [`outcome`](Self::outcome) before repeating it.
+    pub fn is_retryable(&self) -> bool {
+        self.0.retryable
+    }
+
+    /// What the run had done when it ended, if this error ended one.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        self.0.outcome.as_ref()
+    }
+
+    /// Codex's refusal, if this error is one.
+    pub fn rpc(&self) -> Option<&RpcError> {
+        self.0.rpc.as_ref()
     }
 }
 
@@ -94,6 +151,7 @@ impl fmt::Display for Error {
     }
 }
 
+// `main` prints an error with `Debug`, so that form is as readable as `Display`.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}: {self}", self.0.kind)

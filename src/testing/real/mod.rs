@@ -119,6 +119,12 @@ impl RealCodex {
         variables
     }
 
+    /// A client's builder that starts this Codex.
+    pub fn client(&self) -> crate::ClientBuilder {
+        let builder = crate::Client::builder().program(&self.program).current_dir(&self.workspace);
+        self.env().into_iter().fold(builder, |builder, (name, value)| builder.env(name, value))
+    }
+
     /// A command that runs in the workspace, with [`env`](Self::env) and the host's `PATH` as its whole environment.
     /// Use it for your own program, or for [`program`](Self::program) with `app-server --listen`.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {

@@ -1,0 +1,254 @@
+//! Starting or reaching Codex, and the handshake.
+
+use std::{
+    ffi::OsStr,
+    fmt,
+    path::Path,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use serde_json::Value;
+
+use super::{Client, Inner};
+use crate::{
+    Error, ErrorKind, OnStall, Result, Transport,
+    connection::{Connection, Limits},
+    policy::Credentials,
+    protocol::{ClientInfo, InitializeCapabilities, InitializeParams},
+    transport::Launch,
+};
+
+/// Before 0.177, of several Codexes that start at once in a new home, most exit on a locked database.
+const START_ATTEMPTS: u32 = 6;
+
+/// How to start or reach Codex, and the limits of the connection.
+#[derive(Clone)]
+#[must_use = "nothing starts until `spawn` or `connect` is awaited"]
+pub struct ClientBuilder {
+    launch: Launch,
+    name: String,
+    version: String,
+    experimental: bool,
+    credentials: Option<Arc<dyn Credentials>>,
+    limits: Limits,
+}
+
+impl Default for ClientBuilder {
+    fn default() -> Self {
+        // Otherwise a closed session's thread keeps its MCP servers and its lock for another minute.
+        let args = vec!["-c".into(), "thread_unload_delay_secs=0".into()];
+        Self {
+            launch: Launch { args, ..Launch::default() },
+            name: env!("CARGO_PKG_NAME").into(),
+            version: env!("CARGO_PKG_VERSION").into(),
+            experimental: true,
+            credentials: None,
+            limits: Limits::default(),
+        }
+    }
+}
+
+/// # The process
+impl ClientBuilder {
+    /// The Codex program to start. By default `CODEX_BIN`, else `codex` on `PATH`.
+    pub fn program(mut self, program: impl AsRef<Path>) -> Self {
+        self.launch.program = Some(program.as_ref().into());
+        self
+    }
+
+    /// Adds an argument after `app-server`.
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
+        self.args([arg])
+    }
+
+    /// Adds arguments after `app-server`.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        self.launch.args.extend(args.into_iter().map(|arg| arg.as_ref().into()));
+        self
+    }
+
+    /// The folder that the Codex process runs in. Each session has its own.
+    pub fn current_dir(mut self, dir: impl AsRef<Path>) -> Self {
+        self.launch.cwd = Some(dir.as_ref().into());
+        self
+    }
+
+    /// Sets a variable for the Codex process, such as `CODEX_HOME`.
+    pub fn env(mut self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.launch.env.push((name.as_ref().into(), value.as_ref().into()));
+        self
+    }
+
+    /// Passes one of this process's variables on to Codex.
+    ///
+    /// By default Codex gets only what it needs: the system's basics, its home, proxies, certificates, toolchain
+    /// folders, and the variables that its configuration names for a provider or an MCP server.
+    pub fn pass_env(mut self, name: impl AsRef<OsStr>) -> Self {
+        self.launch.pass_env.push(name.as_ref().into());
+        self
+    }
+
+    /// Passes all of this process's variables on to Codex.
+    pub fn inherit_env(mut self) -> Self {
+        self.launch.inherit_env = true;
+        self
+    }
+}
+
+/// # The handshake
+impl ClientBuilder {
+    /// The application's name and version, which Codex passes on to the model provider. By default this crate's.
+    pub fn name(mut self, name: impl Into<String>, version: impl Into<String>) -> Self {
+        (self.name, self.version) = (name.into(), version.into());
+        self
+    }
+
+    /// Whether to ask for Codex's experimental API. On by default: host tools and plan mode need it, and without it an
+    /// interrupt leaves the run's commands running until the session closes.
+    pub fn experimental_api(mut self, on: bool) -> Self {
+        self.experimental = on;
+        self
+    }
+
+    /// Answers Codex's requests for fresh tokens and attestation, which are otherwise refused.
+    pub fn credentials(mut self, handler: impl Credentials) -> Self {
+        self.credentials = Some(Arc::new(handler));
+        self
+    }
+}
+
+/// # Limits
+impl ClientBuilder {
+    /// How long Codex may take to answer a request, the handshake included. 60 seconds by default.
+    pub fn request_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.request_timeout = timeout;
+        self
+    }
+
+    /// How long a turn that Codex has accepted may take to begin. 60 seconds by default.
+    pub fn start_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.patience.start_timeout = timeout;
+        self
+    }
+
+    /// How long a run may show no activity before it is [`Stalled`](crate::Status::Stalled). 15 minutes by default.
+    ///
+    /// Retry notices are not activity. Time that a request spends parked, in the policy or in a host tool does not count.
+    pub fn stall_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.patience.stall_timeout = timeout;
+        self
+    }
+
+    /// What becomes of a run that stalls. By default it is interrupted.
+    pub fn on_stall(mut self, action: OnStall) -> Self {
+        self.limits.patience.on_stall = action;
+        self
+    }
+
+    /// How long Codex may take over each step of stopping a turn or closing a session. 10 seconds by default.
+    pub fn stop_timeout(mut self, timeout: Duration) -> Self {
+        self.limits.stop_timeout = timeout;
+        self
+    }
+
+    /// How long to wait for a frame that is due at once: the ending of a turn whose thread went idle, or the
+    /// announcement of a sub-agent that has made a request. 3 seconds by default.
+    pub fn grace(mut self, grace: Duration) -> Self {
+        self.limits.grace = grace;
+        self
+    }
+
+    /// How many requests may await Codex's reply; the rest queue. 64 by default, and as many again for interrupts.
+    /// Codex drops requests when several hundred are in flight.
+    pub fn max_in_flight(mut self, requests: usize) -> Self {
+        self.limits.max_in_flight = requests.max(1);
+        self
+    }
+
+    /// How many of Codex's requests a session may have open; more are refused. 1,024 by default.
+    pub fn max_open_requests(mut self, requests: usize) -> Self {
+        self.limits.max_open_requests = requests;
+        self
+    }
+
+    /// The longest line that Codex may send; a longer one ends the connection. 128 MiB by default.
+    pub fn max_frame_bytes(mut self, bytes: usize) -> Self {
+        self.limits.max_frame_bytes = bytes;
+        self
+    }
+
+    /// How many bytes of unread events a run or a subscription may hold. Past that, it delivers what it has and ends
+    /// with [`ErrorKind::Overflow`]. 256 MiB by default.
+    pub fn max_backlog_bytes(mut self, bytes: usize) -> Self {
+        self.limits.max_backlog_bytes = bytes;
+        self
+    }
+}
+
+/// # Starting
+impl ClientBuilder {
+    /// Starts `codex app-server` and shakes hands with it. Cancel safe: the process is ended.
+    pub async fn spawn(self) -> Result<Client> {
+        let mut attempt = 1;
+        loop {
+            let client = self.client(self.launch.spawn().await?);
+            let Err(error) = self.shake_hands(&client).await else { return Ok(client) };
+            client.close().await?;
+            if attempt == START_ATTEMPTS || !client.connection().ended().await.contended {
+                return Err(error);
+            }
+            // The process id keeps rivals from coming back at the same moment.
+            let wait = attempt * (100 + client.process_id().unwrap_or(0).wrapping_mul(37) % 200);
+            tokio::time::sleep(Duration::from_millis(wait.into())).await;
+            attempt += 1;
+        }
+    }
+
+    /// Shakes hands with a server that is already running, or with a fake.
+    pub async fn connect(self, transport: Transport) -> Result<Client> {
+        let client = self.client(transport);
+        self.shake_hands(&client).await.map(|()| client)
+    }
+
+    fn client(&self, transport: Transport) -> Client {
+        let process_id = transport.process.as_ref().and_then(|process| process.id());
+        let connection = Connection::start(transport, self.limits, self.experimental, self.credentials.clone());
+        Client(Arc::new(Inner { connection, launch: self.launch.clone(), process_id, server: OnceLock::new() }))
+    }
+
+    async fn shake_hands(&self, client: &Client) -> Result<()> {
+        let mut capabilities = InitializeCapabilities::new();
+        capabilities.experimental_api = Some(self.experimental);
+        let mut hello = InitializeParams::new(ClientInfo::new(&self.name, &self.version));
+        hello.capabilities = Some(capabilities);
+        let server = client.request(hello).await.map_err(|error| match error.kind() {
+            ErrorKind::Protocol | ErrorKind::Unsupported => incompatible(&error),
+            ErrorKind::ConnectionLost if client.is_spawned() => incompatible(&error),
+            _ => error,
+        })?;
+        _ = client.0.server.set(server);
+        client.notify_raw("initialized", Value::Null)
+    }
+}
+
+fn incompatible(cause: &Error) -> Error {
+    let message = cause.to_string();
+    let cause = message.split_once("Cause: ").map_or(&*message, |(_, cause)| cause);
+    let message = format!(
+        "the handshake with Codex failed. Check that `codex app-server` runs, in version 0.152 or later \
+         (`npm install -g @openai/codex`). Cause: {cause}"
+    );
+    Error::new(ErrorKind::Incompatible, message)
+}
+
+impl fmt::Debug for ClientBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut builder = f.debug_struct("ClientBuilder");
+        builder
+            .field("launch", &self.launch)
+            .field("name", &self.name)
+            .field("limits", &self.limits)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,63 @@
+//! One request to Codex.
+
+use std::{fmt, marker::PhantomData, time::Duration};
+
+use futures::future::BoxFuture;
+use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
+use tokio::sync::oneshot;
+
+use crate::{
+    Client, Result,
+    connection::{Outgoing, bad_reply},
+};
+
+/// A request that is sent when it is awaited.
+///
+/// If Codex is overloaded, the request is sent again until its deadline. Dropping the future does not take it back.
+#[must_use = "a call is sent only when it is awaited"]
+pub struct Call<T> {
+    client: Client,
+    request: Result<Outgoing>,
+    timeout: Option<Duration>,
+    reply: PhantomData<fn() -> T>,
+}
+
+impl<T> Call<T> {
+    pub(super) fn new(client: Client, request: Result<Outgoing>) -> Self {
+        Self { client, request, timeout: None, reply: PhantomData }
+    }
+
+    /// Gives this call its own deadline, in place of [`request_timeout`](crate::ClientBuilder::request_timeout).
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+}
+
+impl<T: DeserializeOwned + 'static> IntoFuture for Call<T> {
+    type Output = Result<T>;
+    type IntoFuture = BoxFuture<'static, Result<T>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let sent = send(self.client, self.request, self.timeout);
+        Box::pin(async move {
+            let (method, reply) = sent.await?;
+            serde_json::from_str(reply.get()).map_err(|error| bad_reply(&method, &error))
+        })
+    }
+}
+
+/// Not generic, so that it is compiled once.
+async fn send(client: Client, request: Result<Outgoing>, timeout: Option<Duration>) -> Result<(String, Box<RawValue>)> {
+    let (request, (replier, reply)) = (request?, oneshot::channel());
+    let method = request.method.clone();
+    client.connection().with(|state| state.call(request, timeout, replier));
+    Ok((method, client.connection().received(reply).await?))
+}
+
+impl<T> fmt::Debug for Call<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Call").field("method", &self.request.as_ref().map(|request| &request.method)).finish()
+    }
+}

@@ -1,0 +1,157 @@
+//! The connection to Codex, as callers hold it.
+
+mod account;
+mod builder;
+mod call;
+mod version;
+
+use std::{
+    ffi::OsString,
+    fmt,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
+
+use serde_json::Value;
+
+pub use self::{builder::ClientBuilder, call::Call, version::Version};
+use crate::{
+    Error, Events, Result, SessionBuilder,
+    connection::{Connection, Outgoing, backlog},
+    protocol::{InitializeResponse, Method},
+    transport::Launch,
+};
+
+/// One connection to `codex app-server`, which any number of [`Session`](crate::Session)s share.
+///
+/// Clones are cheap and share the connection. It closes when [`close`](Self::close) is called on any clone, or when the
+/// last clone, session and run are dropped.
+#[derive(Clone)]
+pub struct Client(Arc<Inner>);
+
+struct Inner {
+    connection: Arc<Connection>,
+    launch: Launch,
+    process_id: Option<u32>,
+    server: OnceLock<InitializeResponse>,
+}
+
+impl Drop for Inner {
+    fn drop(&mut self) {
+        self.connection.with(|state| state.close());
+    }
+}
+
+impl Client {
+    /// Starts Codex with the default settings. It is found through `CODEX_BIN`, else on `PATH`.
+    pub async fn spawn() -> Result<Self> {
+        Self::builder().spawn().await
+    }
+
+    /// Chooses how to start or reach Codex, and the connection's limits.
+    pub fn builder() -> ClientBuilder {
+        ClientBuilder::default()
+    }
+
+    /// Describes a new session that works in the folder `cwd`.
+    pub fn session(&self, cwd: impl AsRef<Path>) -> SessionBuilder {
+        SessionBuilder::new(self.clone(), cwd.as_ref().to_owned())
+    }
+
+    /// Calls any method of the [`protocol`](crate::protocol).
+    ///
+    /// The call goes around the sessions: what it starts is not watched, and a request of a thread that it opens is denied.
+    ///
+    /// ```no_run
+    /// # async fn example(client: codex_agent::Client) -> codex_agent::Result<()> {
+    /// use codex_agent::protocol::ModelListParams;
+    ///
+    /// let models = client.request(ModelListParams::new()).await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn request<M: Method>(&self, params: M) -> Call<M::Reply> {
+        Call::new(self.clone(), Outgoing::typed(&params))
+    }
+
+    /// Calls a method that [`protocol`](crate::protocol) does not have. Params that are `null` are left out.
+    pub fn request_raw(&self, method: &str, params: Value) -> Call<Value> {
+        Call::new(self.clone(), Outgoing::new(method, &params))
+    }
+
+    /// Queues a notification to Codex. Params that are `null` are left out.
+    pub fn notify_raw(&self, method: &str, params: Value) -> Result<()> {
+        let notification = Outgoing::new(method, &params)?;
+        self.0.connection.with(|state| state.notify(&notification))
+    }
+
+    /// Subscribes to what belongs to no session, such as account updates and warnings about the configuration.
+    pub fn events(&self) -> Events {
+        let (writer, reader) = backlog();
+        self.0.connection.with(|state| state.subscribe(None, writer));
+        Events(reader)
+    }
+
+    /// Codex's version, if it named one in the handshake.
+    pub fn version(&self) -> Option<Version> {
+        Version::in_user_agent(&self.server().user_agent)
+    }
+
+    /// What Codex said of itself in the handshake.
+    pub fn server(&self) -> &InitializeResponse {
+        self.0.server.get().expect("a client is handed out only after the handshake")
+    }
+
+    /// The id of the Codex process, if this client started it.
+    pub fn process_id(&self) -> Option<u32> {
+        self.0.process_id
+    }
+
+    /// Ends every run, and the connection. When it returns, a Codex that this client started is gone, with all that it
+    /// started. On any other server, this client's turns have been interrupted.
+    ///
+    /// Closing twice, or after Codex has died, is no error. Cancel safe: closing goes on.
+    pub async fn close(&self) -> Result<()> {
+        self.0.connection.with(|state| state.close());
+        self.0.connection.ended().await;
+        Ok(())
+    }
+
+    /// Whether the client takes no more work, because it was closed or the connection was lost.
+    pub fn is_closed(&self) -> bool {
+        self.0.connection.with(|state| state.check().is_err())
+    }
+
+    /// Waits until the connection has ended, and tells why. The future does not keep the client alive.
+    pub fn closed(&self) -> impl Future<Output = Error> + Send + 'static + use<> {
+        let connection = self.0.connection.clone();
+        async move { connection.ended().await.cause }
+    }
+
+    pub(crate) fn connection(&self) -> &Arc<Connection> {
+        &self.0.connection
+    }
+
+    pub(crate) fn is_remote(&self) -> bool {
+        self.0.connection.traits.remote
+    }
+
+    pub(crate) fn is_experimental(&self) -> bool {
+        self.0.connection.traits.experimental
+    }
+
+    pub(crate) fn is_spawned(&self) -> bool {
+        self.0.connection.traits.spawned
+    }
+
+    /// The variable as the builder set it, else as the host has it.
+    pub(crate) fn process_env(&self, name: &str) -> Option<OsString> {
+        self.0.launch.variable(name)
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut client = f.debug_struct("Client");
+        client.field("version", &self.version()).field("process_id", &self.process_id()).finish_non_exhaustive()
+    }
+}

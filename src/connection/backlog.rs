@@ -1,0 +1,200 @@
+//! The events that a consumer has yet to read.
+//!
+//! The writer gathers what one read from Codex produced and hands it over in one step, with one wake-up. Streamed text
+//! is packed end to end, and becomes an [`Event`] only when it is read.
+
+use std::{
+    collections::VecDeque,
+    mem,
+    sync::{Arc, Mutex},
+    task::{Context, Poll, Waker},
+};
+
+use super::{frame::DeltaKind, lock};
+use crate::{
+    Event,
+    event::{Delta, Phase, ReasoningDelta, TextDelta},
+    policy::Agent,
+};
+
+/// A drained batch that is larger than this gives its memory back.
+const KEPT_BYTES: usize = 256 << 10;
+
+pub(crate) fn backlog() -> (BacklogWriter, BacklogReader) {
+    let shared = Arc::new(Mutex::new(Shared::default()));
+    let writer = BacklogWriter { shared: shared.clone(), batch: Batch::default(), source: None };
+    (writer, BacklogReader { shared, batch: Batch::default(), read: 0, source: None })
+}
+
+/// What the pieces of one streamed item have in common.
+pub(super) struct Source {
+    pub(super) kind: DeltaKind,
+    pub(super) item_id: Arc<str>,
+    pub(super) phase: Phase,
+    pub(super) agent: Option<Arc<Agent>>,
+}
+
+impl Source {
+    fn event(&self, text: String) -> Event {
+        let item_id = self.item_id.clone();
+        let event = match self.kind {
+            DeltaKind::Text => Event::Text(TextDelta { text, item_id, phase: self.phase }),
+            DeltaKind::Reasoning(part) => Event::Reasoning(ReasoningDelta { text, item_id, part }),
+            DeltaKind::Plan => Event::PlanText(Delta { text, item_id }),
+            DeltaKind::Output => Event::CommandOutput(Delta { text, item_id }),
+        };
+        event.of(self.agent.as_ref())
+    }
+}
+
+enum Entry {
+    /// The pieces from here on come from this source.
+    Source(Arc<Source>),
+    /// The next so many bytes of the batch's text.
+    Piece(usize),
+    Event(Box<Event>),
+}
+
+#[derive(Default)]
+struct Batch {
+    entries: VecDeque<Entry>,
+    text: String,
+    bytes: usize,
+}
+
+impl Batch {
+    fn push(&mut self, entry: Entry, bytes: usize) {
+        self.entries.push_back(entry);
+        self.bytes += size_of::<Entry>() + bytes;
+    }
+
+    fn clear(&mut self) {
+        if self.bytes > KEPT_BYTES {
+            *self = Self::default();
+        }
+        self.text.clear();
+        self.bytes = 0;
+    }
+}
+
+#[derive(Default)]
+struct Shared {
+    batch: Batch,
+    /// The size of the batch that the reader is working through.
+    taken_bytes: usize,
+    waker: Option<Waker>,
+    /// The other side was dropped.
+    closed: bool,
+}
+
+/// What a writer learns when it hands its events over.
+#[derive(PartialEq)]
+pub(super) enum Delivery {
+    Fine,
+    OverBudget,
+    NobodyReads,
+}
+
+/// Dropping the writer delivers what it holds and ends the stream.
+pub(crate) struct BacklogWriter {
+    shared: Arc<Mutex<Shared>>,
+    batch: Batch,
+    source: Option<Arc<Source>>,
+}
+
+impl BacklogWriter {
+    /// `wire_bytes` stands in for the memory that the event owns.
+    pub(super) fn push(&mut self, event: Event, wire_bytes: usize) {
+        self.batch.push(Entry::Event(Box::new(event)), size_of::<Event>() + wire_bytes);
+    }
+
+    pub(super) fn push_piece(&mut self, source: &Arc<Source>, text: &str) {
+        if !self.source.as_ref().is_some_and(|last| Arc::ptr_eq(last, source)) {
+            self.source = Some(source.clone());
+            self.batch.push(Entry::Source(source.clone()), size_of::<Source>() + source.item_id.len());
+        }
+        self.batch.text.push_str(text);
+        self.batch.push(Entry::Piece(text.len()), text.len());
+    }
+
+    pub(super) fn deliver(&mut self, budget: usize) -> Delivery {
+        let mut shared = lock(&self.shared);
+        if shared.closed {
+            return Delivery::NobodyReads;
+        }
+        if self.batch.entries.is_empty() {
+            return Delivery::Fine;
+        }
+        if shared.batch.entries.is_empty() {
+            mem::swap(&mut shared.batch, &mut self.batch);
+        } else {
+            shared.batch.entries.append(&mut self.batch.entries);
+            shared.batch.text.push_str(&self.batch.text);
+            shared.batch.bytes += self.batch.bytes;
+            self.batch.clear();
+        }
+        let over_budget = shared.batch.bytes + shared.taken_bytes > budget;
+        let waker = shared.waker.take();
+        drop(shared);
+        waker.into_iter().for_each(Waker::wake);
+        if over_budget { Delivery::OverBudget } else { Delivery::Fine }
+    }
+}
+
+impl Drop for BacklogWriter {
+    fn drop(&mut self) {
+        self.deliver(usize::MAX);
+        let mut shared = lock(&self.shared);
+        shared.closed = true;
+        let waker = shared.waker.take();
+        drop(shared);
+        waker.into_iter().for_each(Waker::wake);
+    }
+}
+
+pub(crate) struct BacklogReader {
+    shared: Arc<Mutex<Shared>>,
+    batch: Batch,
+    /// How much of the batch's text has been read.
+    read: usize,
+    source: Option<Arc<Source>>,
+}
+
+impl BacklogReader {
+    pub(crate) fn poll_next(&mut self, cx: &mut Context<'_>) -> Poll<Option<Event>> {
+        loop {
+            match self.batch.entries.pop_front() {
+                Some(Entry::Piece(length)) => {
+                    let text = self.batch.text[self.read..self.read + length].to_owned();
+                    self.read += length;
+                    let source = self.source.as_ref().expect("the writer names a source before its pieces");
+                    return Poll::Ready(Some(source.event(text)));
+                }
+                Some(Entry::Source(source)) => self.source = Some(source),
+                Some(Entry::Event(event)) => return Poll::Ready(Some(*event)),
+                None => {
+                    self.batch.clear();
+                    self.read = 0;
+                    let mut shared = lock(&self.shared);
+                    shared.taken_bytes = shared.batch.bytes;
+                    if !shared.batch.entries.is_empty() {
+                        mem::swap(&mut shared.batch, &mut self.batch);
+                    } else if shared.closed {
+                        return Poll::Ready(None);
+                    } else {
+                        shared.waker = Some(cx.waker().clone());
+                        return Poll::Pending;
+                    }
+                }
+            }
+        }
+    }
+}
+
+impl Drop for BacklogReader {
+    fn drop(&mut self) {
+        let mut shared = lock(&self.shared);
+        shared.closed = true;
+        shared.batch = Batch::default();
+    }
+}

@@ -1,0 +1,213 @@
+//! The tasks that read, write and keep time for a connection, and that wind it up.
+
+use std::{future::pending, io, mem, sync::Arc, time::Duration};
+
+use tokio::{
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt},
+    task::JoinHandle,
+    time::{Instant, sleep_until, timeout},
+};
+
+use super::{Connection, frame::Frame, lines::Lines, lock, state::client_closed};
+use crate::{Error, ErrorKind, Transport, transport::Exit};
+
+/// How long the last bytes may take in either direction. A descendant of a dead Codex may hold its pipes open.
+const DRAIN: Duration = Duration::from_secs(1);
+
+/// How a connection ended.
+#[derive(Clone)]
+pub(crate) struct Ending {
+    pub(crate) cause: Error,
+    /// Codex could not start because another one was starting in the same home.
+    pub(crate) contended: bool,
+}
+
+/// Ends the waiters however the driver goes: by returning, by a panic, or with its runtime.
+struct Finale {
+    connection: Arc<Connection>,
+    reading: JoinHandle<io::Result<()>>,
+    ending: Ending,
+}
+
+impl Drop for Finale {
+    fn drop(&mut self) {
+        self.reading.abort();
+        let cause = self.connection.with(|state| {
+            state.end(self.ending.cause.clone());
+            state.check().err().unwrap_or_else(client_closed)
+        });
+        self.connection.ending.send_replace(Some(Ending { cause, contended: self.ending.contended }));
+    }
+}
+
+pub(super) fn drive(connection: Arc<Connection>, transport: Transport) -> impl Future<Output = ()> {
+    let Transport { reader, mut writer, mut process, .. } = transport;
+    let mut finale = Finale {
+        reading: connection.runtime.spawn(read(connection.clone(), reader)),
+        connection: connection.clone(),
+        ending: Ending { cause: lost(&"the runtime that drove it shut down"), contended: false },
+    };
+    async move {
+        let exited = async {
+            match &mut process {
+                Some(process) => process.exited().await,
+                None => pending().await,
+            }
+        };
+        let mut unsent = Unsent::default();
+        let mut read_to_end = false;
+        let broke = tokio::select! {
+            read = &mut finale.reading => {
+                read_to_end = true;
+                read.unwrap_or_else(|panic| Err(io::Error::other(panic))).err()
+            }
+            error = write(&connection, &mut writer, &mut unsent) => Some(error),
+            () = keep_time(&connection) => {
+                connection.with(|state| state.end(client_closed()));
+                None
+            }
+            () = exited => None,
+        };
+        if process.is_none() {
+            // The server lives on, and should hear that our sessions are closed.
+            _ = timeout(DRAIN, async {
+                while unsent.write(&connection, &mut writer).await? {}
+                writer.shutdown().await
+            })
+            .await;
+        }
+        drop(writer);
+        let exit = match process {
+            Some(process) => Some(process.shutdown().await),
+            None => None,
+        };
+        if !read_to_end && !lock(&connection.state).has_ended() {
+            _ = timeout(DRAIN, &mut finale.reading).await;
+        }
+        let contended = exit.as_ref().is_some_and(Exit::is_start_contention);
+        let cause = match (exit, broke) {
+            (Some(exit), _) => lost(&exit),
+            (None, Some(error)) => lost(&error),
+            (None, None) => lost(&"the server closed it"),
+        };
+        finale.ending = Ending { cause, contended };
+        drop(finale);
+    }
+}
+
+async fn read(connection: Arc<Connection>, mut reader: impl AsyncRead + Unpin) -> io::Result<()> {
+    let limit = connection.limits.max_frame_bytes;
+    let mut lines = Lines::default();
+    let mut too_long = false;
+    while !too_long && lines.fill(&mut reader).await? {
+        let now = Instant::now();
+        while let Some(line) = lines.next() {
+            too_long = line.len() > limit;
+            if too_long {
+                break;
+            }
+            receive(&connection, line, now);
+        }
+        too_long |= lines.rest().len() > limit;
+        connection.follow_up(lock(&connection.state));
+    }
+    if !too_long {
+        receive(&connection, lines.rest(), Instant::now());
+        connection.with(|_| ());
+        return Ok(());
+    }
+    drop(lines);
+    let message = format!("Codex sent a frame of more than {limit} bytes. Raise `ClientBuilder::max_frame_bytes`");
+    connection.with(|state| state.end(Error::new(ErrorKind::Overflow, message)));
+    // Codex takes 45 seconds to exit if nobody reads what it writes.
+    tokio::io::copy(&mut reader, &mut tokio::io::sink()).await.map(drop)
+}
+
+/// Decodes outside the lock, so that a huge frame holds up no caller.
+fn receive(connection: &Connection, line: &[u8], now: Instant) {
+    let line = line.trim_ascii();
+    if line.is_empty() {
+        return;
+    }
+    let lossy;
+    let (frame, line) = match std::str::from_utf8(line) {
+        Ok(line) => (Frame::decode(line), line),
+        Err(error) => {
+            lossy = String::from_utf8_lossy(line);
+            (Frame::unreadable(&lossy, error.to_string()), &*lossy)
+        }
+    };
+    let mut state = lock(&connection.state);
+    state.cx.clock.now = state.cx.clock.now.max(now);
+    state.receive(frame, line);
+}
+
+/// Bytes taken from the outbox, and how many of them are written.
+#[derive(Default)]
+struct Unsent {
+    bytes: Vec<u8>,
+    written: usize,
+}
+
+impl Unsent {
+    /// Writes some of what waits. Returns false if nothing does. Cancel safe.
+    async fn write(&mut self, connection: &Connection, writer: &mut (impl AsyncWrite + Unpin)) -> io::Result<bool> {
+        if self.written == self.bytes.len() {
+            self.written = 0;
+            self.bytes.clear();
+            self.bytes.shrink_to(64 << 10);
+            mem::swap(&mut self.bytes, &mut lock(&connection.state).cx.calls.outbox);
+        }
+        if self.bytes.is_empty() {
+            return writer.flush().await.map(|()| false);
+        }
+        match writer.write(&self.bytes[self.written..]).await? {
+            0 => return Err(io::ErrorKind::WriteZero.into()),
+            count => self.written += count,
+        }
+        Ok(true)
+    }
+}
+
+async fn write(connection: &Connection, writer: &mut (impl AsyncWrite + Unpin), unsent: &mut Unsent) -> io::Error {
+    loop {
+        match unsent.write(connection, writer).await {
+            Ok(true) => {}
+            Ok(false) => connection.writable.notified().await,
+            Err(error) => return error,
+        }
+    }
+}
+
+/// Rings the state's alarm on time. Returns when the connection is done.
+async fn keep_time(connection: &Arc<Connection>) {
+    loop {
+        let alarm = {
+            let state = lock(&connection.state);
+            if state.is_done() {
+                return;
+            }
+            state.cx.clock.alarm
+        };
+        let ring = async {
+            match alarm {
+                Some(alarm) => sleep_until(alarm).await,
+                None => pending().await,
+            }
+        };
+        tokio::select! {
+            () = ring => connection.with(|state| state.on_alarm()),
+            () = connection.rescheduled.notified() => {}
+        }
+    }
+}
+
+fn lost(why: &dyn std::fmt::Display) -> Error {
+    let message = format!("the connection to Codex was lost; start a new client and resume the session. Cause: {why}");
+    Error::new(ErrorKind::ConnectionLost, message)
+}
+
+pub(super) fn not_reading(bytes: usize) -> Error {
+    let message = format!("Codex stopped reading, and {bytes} bytes wait to be sent to it. Start a new client");
+    Error::new(ErrorKind::Overflow, message)
+}

@@ -1,0 +1,185 @@
+//! Decodes a line from Codex in one pass.
+
+use std::{borrow::Cow, collections::HashMap, fmt};
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{DeserializeSeed, Error as _, IgnoredAny, MapAccess, Visitor},
+};
+use serde_json::value::RawValue;
+
+use crate::{
+    RpcError,
+    event::ReasoningPart,
+    protocol::{RequestId, ServerNotification, ServerRequest},
+};
+
+pub(super) enum Frame<'a> {
+    /// Nearly every frame is one of these, so they borrow from the line.
+    Delta(DeltaFrame<'a>),
+    Notification(Box<ServerNotification>),
+    Request(RequestId, Box<ServerRequest>),
+    Reply(RequestId, Result<&'a RawValue, Box<RpcError>>),
+    Unreadable(Box<Unreadable>),
+}
+
+pub(super) struct DeltaFrame<'a> {
+    pub(super) kind: DeltaKind,
+    pub(super) params: DeltaParams<'a>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum DeltaKind {
+    Text,
+    Reasoning(ReasoningPart),
+    Plan,
+    Output,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct DeltaParams<'a> {
+    #[serde(borrow)]
+    pub(super) thread_id: Cow<'a, str>,
+    #[serde(borrow)]
+    pub(super) turn_id: Cow<'a, str>,
+    #[serde(borrow)]
+    pub(super) item_id: Cow<'a, str>,
+    #[serde(borrow)]
+    pub(super) delta: Cow<'a, str>,
+    #[serde(default, alias = "summaryIndex")]
+    content_index: u32,
+}
+
+/// What can be told of a line that did not decode: enough to answer it, or to tell whom it was for.
+pub(super) struct Unreadable {
+    pub(super) reason: String,
+    pub(super) id: Option<Box<RawValue>>,
+    pub(super) method: Option<String>,
+    pub(super) thread_id: Option<String>,
+    pub(super) turn_id: Option<String>,
+}
+
+impl<'a> Frame<'a> {
+    pub(super) fn decode(line: &'a str) -> Self {
+        let mut json = serde_json::Deserializer::from_str(line);
+        let frame = json.deserialize_map(Envelope { line }).and_then(|frame| json.end().map(|()| frame));
+        frame.unwrap_or_else(|error| Self::unreadable(line, error.to_string()))
+    }
+
+    #[cold]
+    pub(super) fn unreadable(line: &str, reason: String) -> Self {
+        let text = |raw: Option<&RawValue>| serde_json::from_str(raw?.get()).ok();
+        let params = member(line, "params").map_or("", RawValue::get);
+        let turn_id = member(params, "turnId").or_else(|| member(member(params, "turn")?.get(), "id"));
+        Self::Unreadable(Box::new(Unreadable {
+            reason,
+            id: member(line, "id").filter(|id| id.get() != "null").map(RawValue::to_owned),
+            method: text(member(line, "method")),
+            thread_id: text(member(params, "threadId").or_else(|| member(params, "conversationId"))),
+            turn_id: text(turn_id),
+        }))
+    }
+
+    pub(super) fn thread_id(&self) -> Option<&str> {
+        match self {
+            Self::Delta(delta) => Some(&delta.params.thread_id),
+            Self::Notification(notification) => notification.thread_id(),
+            Self::Request(_, request) => request.thread_id(),
+            Self::Unreadable(unreadable) => unreadable.thread_id.as_deref(),
+            Self::Reply(..) => None,
+        }
+    }
+
+    pub(super) fn turn_id(&self) -> Option<&str> {
+        match self {
+            Self::Delta(delta) => Some(&delta.params.turn_id),
+            Self::Notification(notification) => notification.turn_id(),
+            Self::Request(_, request) => request.turn_id(),
+            Self::Unreadable(unreadable) => unreadable.turn_id.as_deref(),
+            Self::Reply(..) => None,
+        }
+    }
+}
+
+/// One member of a JSON object, undecoded.
+pub(crate) fn member<'a>(object: &'a str, name: &str) -> Option<&'a RawValue> {
+    serde_json::from_str::<HashMap<String, &RawValue>>(object).ok()?.remove(name)
+}
+
+#[derive(Deserialize)]
+#[serde(field_identifier, rename_all = "lowercase")]
+enum Key {
+    Method,
+    Params,
+    Id,
+    Result,
+    Error,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+struct Envelope<'a> {
+    line: &'a str,
+}
+
+impl<'de> Visitor<'de> for Envelope<'de> {
+    type Value = Frame<'de>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a JSON-RPC message")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Frame<'de>, A::Error> {
+        let (mut id, mut method, mut frame, mut reply) = (None, None::<Text<'de>>, None, None);
+        while let Some(key) = map.next_key()? {
+            match (key, &method) {
+                (Key::Id, _) => (id, frame) = (map.next_value::<Option<RequestId>>()?, None),
+                (Key::Method, _) => (method, frame) = (Some(map.next_value()?), None),
+                (Key::Params, Some(method)) => frame = Some(map.next_value_seed(Params(&method.0, id.clone()))?),
+                (Key::Result, _) => reply = reply.or(Some(Ok(map.next_value()?))),
+                (Key::Error, _) => reply = map.next_value::<Option<_>>()?.map(Err).or(reply),
+                (Key::Params | Key::Other, _) => _ = map.next_value::<IgnoredAny>()?,
+            }
+        }
+        match (frame, method, id) {
+            (Some(frame), ..) => Ok(frame),
+            // The method and the id decide what the params are. Codex writes them first; any other order takes a
+            // second pass.
+            (None, Some(method), id) => {
+                let params = member(self.line, "params").map_or("null", RawValue::get);
+                let mut json = serde_json::Deserializer::from_str(params);
+                Params(&method.0, id).deserialize(&mut json).map_err(A::Error::custom)
+            }
+            (None, None, Some(id)) => Ok(Frame::Reply(id, reply.ok_or_else(|| A::Error::missing_field("result"))?)),
+            (None, None, None) => Err(A::Error::custom("it has neither a method nor an id")),
+        }
+    }
+}
+
+/// Decodes params, given the message's method and id.
+struct Params<'m>(&'m str, Option<RequestId>);
+
+impl<'de> DeserializeSeed<'de> for Params<'_> {
+    type Value = Frame<'de>;
+
+    fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<Frame<'de>, D::Error> {
+        let Self(method, id) = self;
+        if let Some(id) = id {
+            return Ok(Frame::Request(id, Box::new(ServerRequest::decode(method, json)?)));
+        }
+        let kind: fn(u32) -> DeltaKind = match method {
+            "item/agentMessage/delta" => |_| DeltaKind::Text,
+            "item/commandExecution/outputDelta" => |_| DeltaKind::Output,
+            "item/plan/delta" => |_| DeltaKind::Plan,
+            "item/reasoning/summaryTextDelta" => |index| DeltaKind::Reasoning(ReasoningPart::Summary(index)),
+            "item/reasoning/textDelta" => |index| DeltaKind::Reasoning(ReasoningPart::Content(index)),
+            _ => return Ok(Frame::Notification(Box::new(ServerNotification::decode(method, json)?))),
+        };
+        let params = DeltaParams::deserialize(json)?;
+        Ok(Frame::Delta(DeltaFrame { kind: kind(params.content_index), params }))
+    }
+}

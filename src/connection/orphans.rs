@@ -1,0 +1,48 @@
+//! Frames of threads that no session knows. A sub-agent may speak before the item that announces it.
+
+use std::collections::VecDeque;
+
+use tokio::time::Instant;
+
+use super::limits::Clock;
+use crate::protocol::RequestId;
+
+const MAX_FRAMES: usize = 4096;
+const MAX_BYTES: usize = 32 << 20;
+
+pub(super) struct Orphan {
+    pub(super) thread_id: String,
+    pub(super) line: String,
+    pub(super) request: Option<RequestId>,
+    pub(super) deadline: Instant,
+}
+
+#[derive(Default)]
+pub(super) struct Orphans {
+    frames: VecDeque<Orphan>,
+    bytes: usize,
+}
+
+impl Orphans {
+    pub(super) fn keep(&mut self, orphan: Orphan) {
+        self.bytes += orphan.line.len();
+        self.frames.push_back(orphan);
+    }
+
+    /// Removes and returns the frames that match, oldest first.
+    pub(super) fn take(&mut self, wanted: impl Fn(&Orphan) -> bool) -> VecDeque<Orphan> {
+        let (taken, kept): (VecDeque<_>, _) = self.frames.drain(..).partition(wanted);
+        self.frames = kept;
+        self.bytes -= taken.iter().map(|orphan| orphan.line.len()).sum::<usize>();
+        taken
+    }
+
+    /// The oldest frame, if it has waited too long or there are too many.
+    pub(super) fn next_expired(&mut self, clock: &mut Clock) -> Option<Orphan> {
+        let crowded = self.frames.len() > MAX_FRAMES || self.bytes > MAX_BYTES;
+        if !clock.passed(self.frames.front()?.deadline) && !crowded {
+            return None;
+        }
+        self.frames.pop_front().inspect(|orphan| self.bytes -= orphan.line.len())
+    }
+}

@@ -1,0 +1,188 @@
+//! Sends each frame from Codex to whom it belongs.
+
+use std::{mem, path::Path, sync::Arc};
+
+use serde_json::value::RawValue;
+
+use super::{
+    context::REFUSED,
+    frame::{Frame, Unreadable},
+    judge::Job,
+    orphans::Orphan,
+    state::State,
+};
+use crate::{
+    Decision, Event, Request,
+    policy::{self, Reach, Reply, Ruling, printable},
+    protocol::{RequestId, ServerNotification, ServerRequest},
+};
+
+impl State {
+    pub(super) fn receive(&mut self, frame: Frame<'_>, line: &str) {
+        if self.has_ended() {
+            return;
+        }
+        self.cx.frame_bytes = line.len();
+        let key = frame.thread_id().and_then(|id| self.cx.routes.get(id)).copied();
+        match (frame, key) {
+            (Frame::Delta(delta), Some(key)) => {
+                let Some(session) = self.sessions.get_mut(&key) else { return };
+                if !mem::replace(&mut session.touched, true) {
+                    self.touched.push(key);
+                }
+                // Text cannot end a turn, so this skips the checks that follow other frames.
+                session.receive(Frame::Delta(delta), line, &mut self.cx);
+            }
+            (frame, Some(key)) => _ = self.session(key, |session, cx| session.receive(frame, line, cx)),
+            (frame, None) => self.receive_unrouted(frame, line),
+        }
+    }
+
+    /// Feeds in again the frames that had to wait for a route or for a turn's id.
+    pub(super) fn replay(&mut self) {
+        let mut lines = mem::take(&mut self.cx.replay);
+        for thread_id in mem::take(&mut self.cx.newly_routed) {
+            let orphans = self.orphans.take(|orphan| orphan.thread_id == *thread_id);
+            lines.extend(orphans.into_iter().map(|orphan| orphan.line));
+        }
+        for line in lines {
+            self.receive(Frame::decode(&line), &line);
+        }
+    }
+
+    fn receive_unrouted(&mut self, frame: Frame<'_>, line: &str) {
+        let request = if let Frame::Request(id, _) = &frame { Some(id.clone()) } else { None };
+        if let Some(thread_id) = frame.thread_id()
+            && (request.is_some() || frame.turn_id().is_some() && !self.sessions.is_empty())
+        {
+            let deadline = self.cx.clock.after(self.cx.limits.grace);
+            self.orphans.keep(Orphan { thread_id: thread_id.into(), line: line.into(), request, deadline });
+            self.expire_orphans();
+            if matches!(frame, Frame::Request(..)) {
+                return;
+            }
+        }
+        let event = match frame {
+            Frame::Reply(id, reply) => {
+                let RequestId::Integer(id) = id else { return };
+                if let Some((waiter, reply)) = self.cx.calls.answered(id, reply, &mut self.cx.clock) {
+                    self.resolve(waiter, reply);
+                }
+                return;
+            }
+            Frame::Request(id, request) => return self.serve_credentials(id, request),
+            Frame::Unreadable(unreadable) => return self.report_unreadable(&unreadable, line),
+            Frame::Delta(_) => match serde_json::from_str(line) {
+                Ok(notification) => Event::Notification(Arc::new(notification)),
+                Err(error) => unreadable_event(line, &error.to_string()),
+            },
+            Frame::Notification(notification) => {
+                if let ServerNotification::ServerRequestResolved(resolved) = &*notification {
+                    self.orphans.take(|orphan| orphan.request.as_ref() == Some(&resolved.request_id));
+                }
+                plain_event(notification)
+            }
+        };
+        self.subscribers.push(&event, line.len());
+    }
+
+    /// A line that names no known thread might have been for any run, so all of them are told.
+    fn report_unreadable(&mut self, unreadable: &Unreadable, line: &str) {
+        tracing::warn!(bytes = line.len(), "Codex sent a line that can't be read");
+        let event = unreadable_event(line, &unreadable.reason);
+        self.subscribers.push(&event, line.len());
+        match (&unreadable.id, &unreadable.method) {
+            (Some(id), Some(_)) => {
+                self.cx.calls.refuse(id.get(), REFUSED, &unreadable.reason);
+                self.orphans.take(|orphan| orphan.line == line);
+            }
+            (Some(id), None) => {
+                let call = id.get().parse().ok().and_then(|id| self.cx.calls.garbled(id, &unreadable.reason));
+                if let Some((waiter, error)) = call {
+                    return self.resolve(waiter, Err(error));
+                }
+            }
+            (None, _) => {}
+        }
+        if unreadable.thread_id.is_none() {
+            self.tell_every_run(&event);
+        }
+    }
+
+    fn tell_every_run(&mut self, event: &Event) {
+        let bytes = self.cx.frame_bytes;
+        for key in self.sessions.keys().copied().collect::<Vec<_>>() {
+            self.cx.frame_bytes = bytes;
+            _ = self.session(key, |session, cx| session.tell_run(event, cx));
+        }
+    }
+
+    fn serve_credentials(&mut self, id: RequestId, request: Box<ServerRequest>) {
+        let known = !matches!(*request, ServerRequest::Unknown { .. });
+        if known && self.cx.traits.has_credentials && self.open_credentials < self.cx.limits.max_open_requests {
+            self.open_credentials += 1;
+            return self.cx.jobs.push(Job::Credentials(id, request));
+        }
+        self.refuse(&id, request.method(), "the client has no handler for it");
+    }
+
+    pub(super) fn on_credentials(&mut self, id: &RequestId, method: &str, result: Option<Box<RawValue>>) {
+        self.open_credentials -= 1;
+        match result {
+            Some(result) => self.cx.reply(id, &result),
+            None => self.refuse(id, method, "the credentials handler gave no answer"),
+        }
+    }
+
+    fn refuse(&mut self, id: &RequestId, method: &str, reason: &str) {
+        self.cx.refuse(id, reason);
+        self.subscribers.push(&Event::Refused { method: method.into(), reason: reason.into() }, method.len());
+    }
+
+    /// Denies the requests that no session has claimed in time.
+    pub(super) fn expire_orphans(&mut self) {
+        const REASON: &str = "no session owns its thread";
+        while let Some(orphan) = self.orphans.next_expired(&mut self.cx.clock) {
+            let Some(Frame::Request(id, wire)) = orphan.request.map(|_| Frame::decode(&orphan.line)) else { continue };
+            if matches!(*wire, ServerRequest::Unknown { .. }) {
+                self.refuse(&id, wire.method(), REASON);
+                continue;
+            }
+            let (cwd, reach, remote) = (Path::new(""), Reach::Unsandboxed, self.cx.traits.remote);
+            let request = Request::new(id, *wire, policy::Context { agent: None, items: &[], cwd, reach, remote });
+            match request.reply(&Decision::Deny) {
+                Ok(Reply::Result(denial)) => self.cx.reply(request.id(), &denial),
+                _ => self.cx.refuse(request.id(), REASON),
+            }
+            let ruling = Ruling::new(Decision::Deny, "orphan").because(REASON);
+            self.subscribers.push(&Event::Decided { request, ruling }, orphan.line.len());
+        }
+    }
+}
+
+/// The event for a notification that changes no state.
+pub(super) fn plain_event(notification: Box<ServerNotification>) -> Event {
+    use ServerNotification::*;
+    let with_details = |summary: String, details: Option<String>| match details {
+        Some(details) => Event::Warning(format!("{summary} ({details})")),
+        None => Event::Warning(summary),
+    };
+    match *notification {
+        Warning(warning) => Event::Warning(warning.message),
+        GuardianWarning(warning) => Event::Warning(warning.message),
+        ConfigWarning(warning) => with_details(warning.summary, warning.details),
+        DeprecationNotice(notice) => with_details(notice.summary, notice.details),
+        TurnDiffUpdated(update) => Event::Diff(update.diff),
+        TurnPlanUpdated(update) => Event::Plan { explanation: update.explanation, steps: update.plan },
+        FileChangePatchUpdated(update) => Event::Patch { item_id: update.item_id, changes: update.changes },
+        McpToolCallProgress(update) => Event::ToolProgress { item_id: update.item_id, message: update.message },
+        ItemStarted(started) => Event::ItemStarted(Arc::new(started.item)),
+        ItemCompleted(completed) => Event::ItemCompleted(Arc::new(completed.item)),
+        other => Event::Notification(Arc::new(other)),
+    }
+}
+
+pub(super) fn unreadable_event(line: &str, reason: &str) -> Event {
+    let end = (0..=line.len().min(64 << 10)).rfind(|&end| line.is_char_boundary(end)).unwrap_or(0);
+    Event::Unreadable { line: line[..end].into(), reason: printable(reason) }
+}

@@ -1,0 +1,105 @@
+//! Sub-agents: threads that Codex opens for a session without being asked, and does not stop with their parent.
+
+use std::{iter, sync::Arc};
+
+use serde_json::value::RawValue;
+
+use super::{Audience, OWN, Purpose, Session, Stage, Thread, turn::TurnKind};
+use crate::{
+    Error, ErrorKind, Event, Result,
+    connection::{context::Context, frame::member},
+    policy::Agent,
+    protocol::{CollabAgentTool, SubAgentActivityKind, ThreadItem, ThreadReadParams},
+};
+
+/// The most sub-agents that a session keeps track of. The requests of any more are denied, as nobody's.
+const MAX_AGENTS: usize = 4096;
+
+impl Session {
+    /// Takes note of the sub-agents that an item of the thread at `parent` names. Nothing else announces them.
+    pub(super) fn find_agents(&mut self, parent: usize, item: &ThreadItem, cx: &mut Context) {
+        let call_id = |spawns: bool| spawns.then(|| item.id().to_owned());
+        match item {
+            ThreadItem::SubAgentActivity(activity) => {
+                let name = activity.agent_path.rsplit('/').next().map(str::to_owned);
+                let call_id = call_id(activity.kind == SubAgentActivityKind::Started);
+                self.add_agent(parent, &activity.agent_thread_id, name, call_id, cx);
+            }
+            // The other calls name threads of the model's choosing, which may be anybody's.
+            ThreadItem::CollabAgentToolCall(call)
+                if matches!(call.tool, CollabAgentTool::SpawnAgent | CollabAgentTool::ResumeAgent) =>
+            {
+                for thread_id in &call.receiver_thread_ids {
+                    self.add_agent(parent, thread_id, None, call_id(call.tool == CollabAgentTool::SpawnAgent), cx);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn add_agent(&mut self, parent: usize, id: &str, name: Option<String>, call_id: Option<String>, cx: &mut Context) {
+        if cx.routes.contains_key(id) || self.threads.len() > MAX_AGENTS {
+            return;
+        }
+        let (spawned, named) = (call_id.is_some(), name.is_some());
+        let agent =
+            Agent { thread_id: id.into(), parent_thread_id: self.threads[parent].id.to_string(), name, call_id };
+        let place = self.add_thread(Thread::new(id.into(), Some(agent), Some(parent)), cx);
+        if !named {
+            cx.control(&ThreadReadParams::new(id), self.waiter(Purpose::Name(place)));
+        }
+        if spawned {
+            self.begin_unasked_turn(place, TurnKind::Announced, cx);
+            if let Some(turn) = &mut self.threads[place].turn {
+                turn.start_by = Some(cx.clock.after(cx.limits.patience.start_timeout));
+            }
+            self.emit(place, Audience::Run, Event::Spawned, cx);
+        }
+    }
+
+    pub(super) fn on_agent_name(&mut self, place: usize, reply: Result<&RawValue>) {
+        let name = reply.ok().and_then(|reply| member(member(reply.get(), "thread")?.get(), "agentNickname"));
+        if let Some(agent) = &mut self.threads[place].agent {
+            Arc::make_mut(agent).name = name.and_then(|name| serde_json::from_str(name.get()).ok());
+        }
+    }
+
+    fn ancestors(&self, place: usize) -> impl Iterator<Item = usize> {
+        iter::successors(self.threads[place].parent, |&place| self.threads[place].parent)
+    }
+
+    pub(super) fn is_below(&self, place: usize, ancestor: usize) -> bool {
+        self.ancestors(place).any(|above| above == ancestor)
+    }
+
+    /// Stops every turn of a session that is closing, and every turn below one that is being stopped.
+    pub(super) fn spread_stops(&mut self, cx: &mut Context) {
+        if let Stage::Stopping(cause) = &self.stage {
+            let cause = cause.clone();
+            self.stop_run(cause.clone(), cx);
+            (OWN + 1..self.threads.len()).for_each(|place| self.stop(place, cause.clone(), cx));
+        }
+        for place in OWN + 1..self.threads.len() {
+            if self.threads[place].turn.as_ref().is_some_and(|turn| turn.stop.is_none())
+                && self.ancestors(place).any(|above| self.threads[above].halted)
+            {
+                self.stop(place, Error::new(ErrorKind::Interrupted, "the sub-agent was stopped with its parent"), cx);
+            }
+        }
+    }
+
+    /// The sub-agents that are working.
+    pub(crate) fn working_agents(&self) -> Vec<Agent> {
+        let working = self.threads.iter().filter(|thread| thread.turn.is_some());
+        working.filter_map(|thread| thread.agent.as_deref().cloned()).collect()
+    }
+
+    pub(crate) fn cancel_agent(&mut self, thread_id: &str, cx: &mut Context) -> Result<()> {
+        let working = |place: &usize| *place != OWN && self.threads[*place].turn.is_some();
+        let place = self.place_of(thread_id).filter(working).ok_or_else(|| {
+            Error::new(ErrorKind::NotPending, format!("no sub-agent {thread_id:?} is working. See `Session::agents`"))
+        })?;
+        self.stop(place, Error::new(ErrorKind::Interrupted, "the sub-agent was cancelled"), cx);
+        Ok(())
+    }
+}

@@ -1,0 +1,81 @@
+//! A thread's items that have started and not completed, and the text that they stream.
+
+use std::sync::Arc;
+
+use super::tally::{is_aside, phase_of};
+use crate::{
+    connection::{backlog::Source, frame::DeltaKind},
+    event::Phase,
+    policy::Agent,
+    protocol::ThreadItem,
+};
+
+/// Codex leaves some items open for ever. Past this many, the oldest are forgotten.
+const MAX_OPEN: usize = 256;
+
+#[derive(Default)]
+pub(super) struct OpenItems {
+    items: Vec<Arc<ThreadItem>>,
+    /// Where the last piece of text came from, and so most likely the next.
+    source: Option<Arc<Source>>,
+    /// The message that has streamed text and not completed.
+    streaming: Option<Arc<str>>,
+}
+
+impl OpenItems {
+    pub(super) fn all(&self) -> &[Arc<ThreadItem>] {
+        &self.items
+    }
+
+    pub(super) fn start(&mut self, item: &Arc<ThreadItem>) {
+        self.items.retain(|open| open.id() != item.id());
+        if self.items.len() == MAX_OPEN {
+            self.items.remove(0);
+        }
+        self.items.push(item.clone());
+    }
+
+    /// Edits an item that is open.
+    pub(super) fn edit(&mut self, id: &str) -> Option<&mut ThreadItem> {
+        self.items.iter_mut().find(|open| open.id() == id).map(Arc::make_mut)
+    }
+
+    /// Returns whether the item is the message that was streaming.
+    pub(super) fn complete(&mut self, item: &ThreadItem) -> bool {
+        self.items.retain(|open| open.id() != item.id());
+        self.source = None;
+        self.streaming.take_if(|id| **id == *item.id()).is_some()
+    }
+
+    /// Whether the start of this item means that Codex has given up on the message that was streaming.
+    pub(super) fn is_superseded_by(&self, item: &ThreadItem) -> bool {
+        matches!(item, ThreadItem::AgentMessage(message) if !is_aside(message))
+            && self.streaming.as_deref().is_some_and(|id| id != item.id())
+    }
+
+    /// Forgets the message that was streaming, and returns its id.
+    pub(super) fn abandon(&mut self) -> Option<Arc<str>> {
+        self.source = None;
+        self.streaming.take()
+    }
+
+    /// Keeps only commands, which may outlive their turn.
+    pub(super) fn end_turn(&mut self) {
+        self.items.retain(|open| matches!(**open, ThreadItem::CommandExecution(_)));
+    }
+
+    pub(super) fn source(&mut self, kind: DeltaKind, id: &str, agent: Option<&Arc<Agent>>, live: bool) -> &Arc<Source> {
+        self.source.take_if(|source| source.kind != kind || *source.item_id != *id);
+        self.source.get_or_insert_with(|| {
+            let item_id = Arc::<str>::from(id);
+            let phase = match self.items.iter().find(|open| open.id() == id).map(|open| &**open) {
+                Some(ThreadItem::AgentMessage(message)) => phase_of(message),
+                _ => Phase::Unstated,
+            };
+            if kind == DeltaKind::Text && live {
+                self.streaming = Some(item_id.clone());
+            }
+            Arc::new(Source { kind, item_id, phase, agent: agent.cloned() })
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! Gathers a turn's outcome as its frames go by.
+
+use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+
+use crate::{
+    event::{Denial, Phase, Question, REPLY_TAG, Report, Usage},
+    protocol::{
+        AgentMessageThreadItem, ItemStatus, MessagePhase, PatchChangeKind, ThreadItem, ThreadTokenUsage, UserInput,
+    },
+};
+
+#[derive(Default)]
+pub(super) struct Tally {
+    pub(super) report: Report,
+    answer: Option<Arc<ThreadItem>>,
+    changed_files: BTreeSet<PathBuf>,
+    /// The items that are listed as failed or have had their questions listed. A stored turn repeats them.
+    listed: BTreeSet<String>,
+    /// About how much memory the lists hold.
+    pub(super) bytes: usize,
+}
+
+impl Tally {
+    pub(super) fn add_item(&mut self, item: &Arc<ThreadItem>, wire_bytes: usize) {
+        match &**item {
+            ThreadItem::AgentMessage(message) => {
+                if phase_of(message) != Phase::Commentary {
+                    self.answer = Some(item.clone());
+                }
+                if message.questions.is_some() && self.list(item, wire_bytes) {
+                    self.report.questions.extend(Question::in_item(item));
+                }
+            }
+            ThreadItem::ExitedReviewMode(_) => self.answer = Some(item.clone()),
+            ThreadItem::Plan(plan) => self.report.plan = Some(plan.text.clone()),
+            ThreadItem::UserMessage(message) => {
+                for reply in texts(&message.content).filter(|text| text.contains(REPLY_TAG)) {
+                    self.report.questions.retain(|question| !question.is_answered_by(reply));
+                }
+            }
+            _ if item.status() == Some(ItemStatus::Failed) => {
+                if self.list(item, wire_bytes) {
+                    self.report.failed_items.push(item.clone());
+                }
+            }
+            _ => self.add_changes(item),
+        }
+    }
+
+    fn list(&mut self, item: &ThreadItem, wire_bytes: usize) -> bool {
+        let new = self.listed.insert(item.id().to_owned());
+        self.bytes += if new { wire_bytes } else { 0 };
+        new
+    }
+
+    pub(super) fn add_changes(&mut self, item: &ThreadItem) {
+        let ThreadItem::FileChange(patch) = item else { return };
+        for change in patch.changes.iter().filter(|_| item.status() == Some(ItemStatus::Completed)) {
+            let target =
+                if let PatchChangeKind::Update(update) = &change.kind { update.move_path.as_ref() } else { None };
+            for path in [Some(PathBuf::from(&change.path)), target.map(PathBuf::from)].into_iter().flatten() {
+                let bytes = path.as_os_str().len();
+                self.bytes += if self.changed_files.insert(path) { bytes } else { 0 };
+            }
+        }
+    }
+
+    pub(super) fn add_denial(&mut self, denial: Denial, wire_bytes: usize) {
+        self.report.questions.extend(Question::in_request(denial.request.wire()));
+        self.report.denied.push(denial);
+        self.bytes += wire_bytes + size_of::<crate::protocol::ServerRequest>();
+    }
+
+    pub(super) fn add_refusal(&mut self, method: &str) {
+        self.report.refused.push(method.into());
+        self.bytes += method.len() + size_of::<String>();
+    }
+
+    pub(super) fn into_report(self) -> Report {
+        let text = match self.answer.as_deref() {
+            Some(ThreadItem::AgentMessage(message)) => message.text.clone(),
+            Some(ThreadItem::ExitedReviewMode(review)) => review.review.clone(),
+            _ => String::new(),
+        };
+        Report { text, changed_files: self.changed_files.into_iter().collect(), ..self.report }
+    }
+}
+
+pub(super) fn phase_of(message: &AgentMessageThreadItem) -> Phase {
+    match message.phase {
+        // Codex 0.177 marks a message that is sent in passing, a question too, as a final answer.
+        _ if is_aside(message) => Phase::Commentary,
+        Some(MessagePhase::FinalAnswer) => Phase::FinalAnswer,
+        Some(_) => Phase::Commentary,
+        None => Phase::Unstated,
+    }
+}
+
+pub(super) fn is_aside(message: &AgentMessageThreadItem) -> bool {
+    message.delivery.as_ref().is_some_and(|delivery| delivery.as_str() == "async")
+}
+
+pub(super) fn texts(input: &[UserInput]) -> impl Iterator<Item = &str> {
+    input.iter().filter_map(|part| if let UserInput::Text(part) = part { Some(part.text.as_str()) } else { None })
+}
+
+/// Tells new usage from the updates that Codex repeats (on resume, interrupt and error) or makes up (after compaction
+/// and on context overflow).
+#[derive(Default)]
+pub(super) struct Meter {
+    total: Option<Usage>,
+}
+
+impl Meter {
+    /// What the update adds, if it reports a request to the model that was not counted before.
+    pub(super) fn update(&mut self, update: &ThreadTokenUsage) -> Option<Usage> {
+        let (total, last) = (Usage::from_wire(&update.total), Usage::from_wire(&update.last));
+        let spent = |usage: Usage| (usage.input_tokens, usage.output_tokens);
+        let grew_by_last = self.total.replace(total).is_none_or(|before| spent(before + last) == spent(total));
+        (grew_by_last && spent(last) != (0, 0)).then_some(last)
+    }
+}

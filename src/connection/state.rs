@@ -1,0 +1,244 @@
+//! Everything that a connection knows. No I/O, no user code, and time is passed in.
+
+use std::{collections::BTreeMap, mem, sync::Arc, time::Duration};
+
+use serde_json::value::RawValue;
+use tokio::{sync::oneshot, time::Instant};
+
+use super::{
+    backlog::BacklogWriter,
+    calls::Outgoing,
+    context::{Context, Replier, SessionKey, Traits, Waiter},
+    failure,
+    frame::member,
+    limits::Limits,
+    orphans::Orphans,
+    session::{Opening, Session},
+    subscribers::Subscribers,
+};
+use crate::{Error, ErrorKind, Result, protocol::ThreadUnsubscribeParams};
+
+pub(crate) struct State {
+    pub(super) cx: Context,
+    pub(super) sessions: BTreeMap<SessionKey, Box<Session>>,
+    pub(super) orphans: Orphans,
+    pub(super) subscribers: Subscribers,
+    /// Sessions that may have events to deliver.
+    pub(super) touched: Vec<SessionKey>,
+    /// Requests that the credentials handler is working on.
+    pub(super) open_credentials: usize,
+    closing: bool,
+    ended: Option<Error>,
+}
+
+impl State {
+    pub(super) fn new(limits: Limits, traits: Traits, now: Instant) -> Self {
+        Self {
+            cx: Context::new(limits, traits, now),
+            sessions: BTreeMap::new(),
+            orphans: Orphans::default(),
+            subscribers: Subscribers::default(),
+            touched: Vec::new(),
+            open_credentials: 0,
+            closing: false,
+            ended: None,
+        }
+    }
+
+    /// Why the connection takes no more work, if it doesn't.
+    pub(crate) fn check(&self) -> Result<()> {
+        match &self.ended {
+            Some(cause) => Err(cause.clone()),
+            None if self.closing => Err(client_closed()),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.ended.is_some()
+    }
+
+    pub(crate) fn call(&mut self, request: Outgoing, timeout: Option<Duration>, replier: Replier) {
+        match self.check() {
+            Ok(()) => self.cx.call(request, Waiter::Caller(replier), timeout),
+            Err(cause) => _ = replier.send(Err(cause)),
+        }
+    }
+
+    pub(crate) fn notify(&mut self, notification: &Outgoing) -> Result<()> {
+        self.check().map(|()| self.cx.calls.notify(notification))
+    }
+
+    pub(crate) fn subscribe(&mut self, session: Option<SessionKey>, writer: BacklogWriter) {
+        match session {
+            Some(key) => _ = self.session(key, |session, _| session.subscribers.add(writer)),
+            None if self.ended.is_none() => self.subscribers.add(writer),
+            None => {}
+        }
+    }
+
+    /// Runs `action` on a session, then whatever follows from it.
+    pub(super) fn session<T>(
+        &mut self,
+        key: SessionKey,
+        action: impl FnOnce(&mut Session, &mut Context) -> T,
+    ) -> Result<T> {
+        let Some(session) = self.sessions.get_mut(&key) else {
+            return Err(self.ended.clone().unwrap_or_else(session_closed));
+        };
+        let result = action(session, &mut self.cx);
+        session.advance(&mut self.cx);
+        if !mem::replace(&mut session.touched, true) {
+            self.touched.push(key);
+        }
+        self.replay();
+        Ok(result)
+    }
+
+    /// Starts, resumes or forks a thread. The session exists from the moment that the reply is read.
+    pub(crate) fn open(&mut self, request: Outgoing, opening: Opening, replier: Replier) -> Result<SessionKey> {
+        self.check()?;
+        let key = SessionKey(self.cx.serial());
+        self.cx.opening.insert(key, opening);
+        self.cx.call(request, Waiter::Opener(key, replier), None);
+        Ok(key)
+    }
+
+    /// Resolves when no session that is closing holds the thread. Fails if an open one does.
+    pub(crate) fn vacated(&mut self, thread_id: &str) -> Result<oneshot::Receiver<()>> {
+        let (sender, receiver) = oneshot::channel();
+        if let Some(session) = self.cx.routes.get(thread_id).and_then(|key| self.sessions.get_mut(key)) {
+            if !session.is_closing() {
+                return Err(already_open(thread_id));
+            }
+            session.on_closed.push(sender);
+        }
+        Ok(receiver)
+    }
+
+    fn opened(&mut self, key: SessionKey, reply: &RawValue) -> Result<()> {
+        let opening = self.cx.opening.remove(&key);
+        let thread = member(reply.get(), "thread").map_or("", RawValue::get);
+        let id: Arc<str> = member(thread, "id")
+            .and_then(|id| serde_json::from_str(id.get()).ok())
+            .ok_or_else(|| failure::protocol("it opened a thread and did not name it"))?;
+        if self.cx.routes.contains_key(&*id) {
+            return Err(already_open(&id));
+        }
+        let Some(opening) = opening else {
+            // The caller stopped waiting.
+            self.cx.control(&ThreadUnsubscribeParams::new(&*id), Waiter::Nobody);
+            return Err(session_closed());
+        };
+        let status = member(thread, "status").and_then(|status| member(status.get(), "type"));
+        let busy = status.is_some_and(|status| status.get() == r#""active""#);
+        // What an earlier session on this thread left behind is no news, but a request still needs its answer.
+        self.orphans.take(|orphan| orphan.thread_id == *id && orphan.request.is_none());
+        self.sessions.insert(key, Box::new(Session::new(key, id, opening, &mut self.cx)));
+        self.session(key, |session, cx| {
+            if busy {
+                session.adopt_stored_turn(cx);
+            }
+        })
+    }
+
+    /// The receiver resolves when the thread has been let go.
+    pub(crate) fn close_session(&mut self, key: SessionKey) -> oneshot::Receiver<()> {
+        let (sender, receiver) = oneshot::channel();
+        self.cx.opening.remove(&key);
+        _ = self.session(key, |session, cx| {
+            session.on_closed.push(sender);
+            session.close(session_closed(), cx);
+        });
+        receiver
+    }
+
+    pub(super) fn resolve(&mut self, waiter: Waiter, reply: Result<&RawValue>) {
+        match waiter {
+            Waiter::Nobody => {}
+            Waiter::Caller(replier) => _ = replier.send(reply.map(RawValue::to_owned)),
+            Waiter::Opener(key, replier) => {
+                _ = replier.send(reply.and_then(|reply| self.opened(key, reply).map(|()| reply.to_owned())));
+            }
+            Waiter::Session(key, purpose) => _ = self.session(key, |session, cx| session.on_reply(purpose, reply, cx)),
+        }
+    }
+
+    /// Acts on every deadline that has passed, and sets the alarm for the rest.
+    pub(super) fn on_alarm(&mut self) {
+        self.cx.clock.alarm = None;
+        for (waiter, error) in self.cx.calls.expire(&mut self.cx.clock) {
+            self.resolve(waiter, Err(error));
+        }
+        self.expire_orphans();
+        for key in self.sessions.keys().copied().collect::<Vec<_>>() {
+            _ = self.session(key, |_, _| ());
+        }
+    }
+
+    /// Hands consumers their events, and forgets the sessions that have closed.
+    pub(super) fn deliver(&mut self) {
+        while let Some(key) = self.touched.pop() {
+            let Some(session) = self.sessions.get_mut(&key) else { continue };
+            session.touched = false;
+            session.deliver(&mut self.cx);
+            if session.is_closed() {
+                session.thread_ids().for_each(|id| _ = self.cx.routes.remove(id));
+                self.sessions.remove(&key);
+            }
+            self.replay();
+        }
+        self.subscribers.deliver(self.cx.limits.max_backlog_bytes);
+    }
+
+    /// Starts to close the connection. A server that outlives us has its turns stopped first.
+    pub(crate) fn close(&mut self) {
+        self.closing = true;
+        if self.cx.traits.spawned {
+            return self.end(client_closed());
+        }
+        for key in self.sessions.keys().copied().collect::<Vec<_>>() {
+            _ = self.session(key, |session, cx| session.close(client_closed(), cx));
+        }
+    }
+
+    /// Whether the transport is no longer needed.
+    pub(super) fn is_done(&self) -> bool {
+        self.ended.is_some() || self.closing && !self.sessions.values().any(|session| session.is_stopping())
+    }
+
+    /// Ends every waiter with `cause`.
+    pub(super) fn end(&mut self, cause: Error) {
+        if self.ended.is_some() {
+            return;
+        }
+        let cause = if self.closing { client_closed() } else { cause };
+        // Set first: a caller that learns of the end must find the connection refusing work.
+        self.ended = Some(cause.clone());
+        for mut session in mem::take(&mut self.sessions).into_values() {
+            session.end(&cause, &mut self.cx);
+        }
+        for waiter in self.cx.calls.drain() {
+            if let Waiter::Caller(replier) | Waiter::Opener(_, replier) = waiter {
+                _ = replier.send(Err(cause.clone()));
+            }
+        }
+        self.subscribers.end(&cause);
+        self.orphans = Orphans::default();
+        self.cx.routes.clear();
+        self.cx.opening.clear();
+    }
+}
+
+pub(super) fn client_closed() -> Error {
+    Error::new(ErrorKind::Closed, "the client was closed. Start a new one")
+}
+
+pub(super) fn session_closed() -> Error {
+    Error::new(ErrorKind::Closed, "the session was closed. Start a new one, or resume it")
+}
+
+fn already_open(thread_id: &str) -> Error {
+    let message = format!("thread {thread_id:?} is already open on this client. Use that session, or close it first");
+    Error::new(ErrorKind::Busy, message)
+}

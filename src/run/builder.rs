@@ -1,0 +1,217 @@
+//! Describing a run, and starting it.
+
+use std::{fmt, time::Duration};
+
+use futures::future::BoxFuture;
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::{Review, Run};
+use crate::{
+    Approval, Effort, Error, ErrorKind, Input, Options, Outcome, Result, Sandbox, Session,
+    connection::{Kickoff, Outgoing, Reservation, RunPlan, TurnKind, backlog},
+    protocol::{Method, ReviewStartParams, ThreadCompactStartParams, TurnStartParams},
+};
+
+/// What becomes of a run that shows no activity for too long.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OnStall {
+    /// It is interrupted, and ends with [`ErrorKind::Stalled`].
+    #[default]
+    Interrupt,
+    /// Its status becomes [`Stalled`](crate::Status::Stalled) until something happens, and it may wait for ever.
+    Report,
+}
+
+/// A run that has not started. Await it for the outcome, or [`start`](Self::start) it to read its events.
+///
+/// Its settings last for this run only.
+#[must_use = "a run starts only when it is awaited, or `start` is"]
+pub struct RunBuilder<O = Outcome> {
+    pub(super) spec: Spec,
+    pub(super) conclude: fn(Outcome) -> Result<O>,
+}
+
+pub(super) struct Spec {
+    session: Session,
+    task: Task,
+    plan: RunPlan,
+    options: Option<Options>,
+    pub(super) schema: Option<Result<Box<RawValue>>>,
+}
+
+pub(crate) enum Task {
+    Prompt(Input),
+    Review(Review),
+    Compact,
+}
+
+impl RunBuilder {
+    pub(crate) fn new(session: Session, task: Task) -> Self {
+        let plan = RunPlan::new(session.client().connection().limits.patience);
+        Self { spec: Spec { session, task, plan, options: None, schema: None }, conclude: Ok }
+    }
+}
+
+impl<O: 'static> RunBuilder<O> {
+    /// Interrupts the run this long after it starts, even while it is blocked. It ends with [`ErrorKind::Timeout`].
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.spec.plan.timeout = Some(timeout);
+        self
+    }
+
+    /// Interrupts the run once it and its sub-agents have used more than this many tokens. It ends with
+    /// [`ErrorKind::TokenBudget`].
+    ///
+    /// Codex reports usage after each request to the model, so a run can overshoot, and may complete first.
+    pub fn token_budget(mut self, tokens: u64) -> Self {
+        self.spec.plan.token_budget = Some(tokens);
+        self
+    }
+
+    /// This run's own [`start_timeout`](crate::ClientBuilder::start_timeout).
+    pub fn start_timeout(mut self, timeout: Duration) -> Self {
+        self.spec.plan.patience.start_timeout = timeout;
+        self
+    }
+
+    /// This run's own [`stall_timeout`](crate::ClientBuilder::stall_timeout).
+    pub fn stall_timeout(mut self, timeout: Duration) -> Self {
+        self.spec.plan.patience.stall_timeout = timeout;
+        self
+    }
+
+    /// What becomes of this run if it stalls.
+    pub fn on_stall(mut self, action: OnStall) -> Self {
+        self.spec.plan.patience.on_stall = action;
+        self
+    }
+
+    /// Attaches an id of the caller's own, which comes back in the [`Outcome`]. Codex does not see it.
+    pub fn id(mut self, id: impl Into<String>) -> Self {
+        self.spec.plan.id = Some(id.into());
+        self
+    }
+
+    /// Adds each frame of the run to its events as Codex wrote it, as an [`Event::Raw`](crate::Event::Raw).
+    pub fn raw_frames(mut self) -> Self {
+        self.spec.plan.raw_frames = true;
+        self
+    }
+
+    /// Sets any of the run's settings at once, in place of those set so far.
+    pub fn options(self, options: Options) -> Self {
+        self.with(|_| options)
+    }
+
+    /// The model for this run.
+    pub fn model(self, model: impl Into<String>) -> Self {
+        self.with(|options| options.model(model))
+    }
+
+    /// How hard the model thinks in this run.
+    pub fn effort(self, effort: Effort) -> Self {
+        self.with(|options| options.effort(effort))
+    }
+
+    /// The sandbox for this run.
+    pub fn sandbox(self, sandbox: Sandbox) -> Self {
+        self.with(|options| options.sandbox(sandbox))
+    }
+
+    /// When Codex asks the policy in this run.
+    pub fn approval(self, approval: Approval) -> Self {
+        self.with(|options| options.approval(approval))
+    }
+
+    /// Has the model ask questions and propose a [plan](Outcome::plan), instead of doing the work.
+    pub fn plan_mode(self) -> Self {
+        self.with(|options| options.plan_mode(true))
+    }
+
+    fn with(mut self, change: impl FnOnce(Options) -> Options) -> Self {
+        self.spec.options = Some(change(self.spec.options.unwrap_or_default()));
+        self
+    }
+
+    /// Starts the turn, and returns once Codex has accepted it.
+    ///
+    /// Fails with [`ErrorKind::Busy`] if the session has a run; one that is being stopped is waited for. Dropping the
+    /// future interrupts the turn.
+    pub async fn start(self) -> Result<Run<O>> {
+        Ok(self.spec.start(true).await?.concluding(self.conclude))
+    }
+}
+
+impl<O: 'static> IntoFuture for RunBuilder<O> {
+    type Output = Result<O>;
+    type IntoFuture = BoxFuture<'static, Result<O>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move { self.spec.start(false).await?.concluding(self.conclude).await })
+    }
+}
+
+impl Spec {
+    fn start(self, streamed: bool) -> BoxFuture<'static, Result<Run>> {
+        Box::pin(async move {
+            let (session, key) = (self.session.clone(), self.session.key());
+            let connection = session.client().connection();
+            let handle = loop {
+                match connection.session(key, |session, cx| session.reserve(&self.plan, cx))?? {
+                    Reservation::Made(run) => break session.handle(run),
+                    Reservation::Soon(last) => drop(session.handle(last).finished().await),
+                }
+            };
+            let (writer, reader) = streamed.then(backlog).unzip();
+            // From here on, leaving early drops the run, which frees the session.
+            let run = Run::new(session.clone(), handle.clone(), reader);
+            let kickoff = self.kickoff().await?;
+            connection.session(key, |session, cx| session.launch(handle.key(), kickoff, writer, cx))?;
+            handle.accepted().await.map(|()| run)
+        })
+    }
+
+    async fn kickoff(self) -> Result<Kickoff> {
+        /// The schema goes around `Value`, which would sort its fields.
+        #[derive(Serialize)]
+        #[serde(rename_all = "camelCase")]
+        struct WithSchema {
+            #[serde(flatten)]
+            params: TurnStartParams,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            output_schema: Option<Box<RawValue>>,
+        }
+
+        let (client, setup, thread_id) = (self.session.client(), self.session.setup(), self.session.id());
+        let (request, kind) = match self.task {
+            Task::Prompt(input) => {
+                let (output_schema, input) = (self.schema.transpose()?, input.prepare(client.is_remote()).await?);
+                let (params, reach) = setup.turn_params(thread_id, input, &self.options.unwrap_or_default())?;
+                let request = Outgoing::new(TurnStartParams::METHOD, &WithSchema { params, output_schema })?;
+                return Ok(Kickoff { request, kind: TurnKind::Prompt, reach: Some(reach) });
+            }
+            _ if self.options.is_some() || self.schema.is_some() => {
+                let message = "a review or a compaction takes no settings or output type. Use `Session::configure`";
+                return Err(Error::new(ErrorKind::InvalidInput, message));
+            }
+            Task::Review(review) => {
+                if !client.is_remote() {
+                    review.check_folder(setup.cwd())?;
+                }
+                (Outgoing::typed(&ReviewStartParams::new(review.into_target(), thread_id))?, TurnKind::Review)
+            }
+            Task::Compact => (Outgoing::typed(&ThreadCompactStartParams::new(thread_id))?, TurnKind::Announced),
+        };
+        setup.restore(client, thread_id).await?;
+        Ok(Kickoff { request, kind, reach: None })
+    }
+}
+
+impl<O> fmt::Debug for RunBuilder<O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Spec { session, plan, options, .. } = &self.spec;
+        let mut builder = f.debug_struct("RunBuilder");
+        builder.field("session", session).field("plan", plan).field("options", options).finish_non_exhaustive()
+    }
+}

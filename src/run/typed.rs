@@ -1,0 +1,57 @@
+//! Runs whose final answer is a value.
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::value::{RawValue, to_raw_value};
+
+use super::RunBuilder;
+use crate::{Error, ErrorKind, Outcome, Result, policy::printable};
+
+/// The final answer of a run as a value, and the rest of its outcome.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Output<T> {
+    /// The final answer, parsed.
+    pub value: T,
+    /// What else the run did.
+    pub outcome: Outcome,
+}
+
+impl RunBuilder {
+    /// Has the model answer with a `T`, whose fields it writes in the order that they are declared.
+    ///
+    /// A type that strict JSON Schema can't describe, such as a map, fails with [`ErrorKind::InvalidInput`] before the
+    /// turn. An answer that does not parse fails with [`ErrorKind::InvalidOutput`], and the error's outcome has the text.
+    #[cfg(feature = "schema")]
+    pub fn output<T: DeserializeOwned + schemars::JsonSchema>(self) -> RunBuilder<Output<T>> {
+        self.parsing(crate::output::strict_schema::<T>())
+    }
+
+    /// As `output`, with a strict JSON Schema of the caller's own, which is sent as it is.
+    ///
+    /// Neither Codex nor this crate checks the answer against it: the answer only has to parse as a `T`.
+    pub fn output_with_schema<T: DeserializeOwned>(self, schema: &(impl Serialize + ?Sized)) -> RunBuilder<Output<T>> {
+        let invalid = |error| Error::new(ErrorKind::InvalidInput, format!("the output schema is not JSON: {error}"));
+        self.parsing(to_raw_value(schema).map_err(invalid))
+    }
+
+    fn parsing<T: DeserializeOwned>(mut self, schema: Result<Box<RawValue>>) -> RunBuilder<Output<T>> {
+        self.spec.schema = Some(schema);
+        RunBuilder { spec: self.spec, conclude: parse }
+    }
+}
+
+fn parse<T: DeserializeOwned>(outcome: Outcome) -> Result<Output<T>> {
+    match serde_json::from_str(outcome.text()) {
+        Ok(value) => Ok(Output { value, outcome }),
+        Err(error) => Err(mismatch(&error, outcome)),
+    }
+}
+
+fn mismatch(error: &serde_json::Error, outcome: Outcome) -> Error {
+    let cause = match outcome.text() {
+        "" => "the run gave no final answer".to_owned(),
+        _ => format!("the final answer is not the value that was asked for: {}", printable(&error.to_string())),
+    };
+    Error::new(ErrorKind::InvalidOutput, format!("{cause}. See the error's `outcome()`, or run it again"))
+        .with_outcome(outcome)
+}
