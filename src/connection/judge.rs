@@ -80,11 +80,13 @@ impl Judge {
     async fn rule(&self, request: Request) -> Ruling {
         let registered = matches!(request.wire(), ServerRequest::DynamicToolCall(call) if self.tools.has(call));
         let reason = match &self.policy {
-            None => "the session has no policy",
+            None => "the session has no policy".into(),
             // Inside the block, so that a panic is caught before the future exists too.
             Some(policy) => match AssertUnwindSafe(async { policy.ruling(request).await }).catch_unwind().await {
                 Err(_) => return Ruling::new(Decision::Deny, "default").because("the policy panicked"),
-                Ok(Ruling { decision: Decision::Abstain, .. }) => "no rule decided",
+                Ok(Ruling { decision: Decision::Abstain, reason, .. }) => {
+                    reason.map_or("no rule decided".into(), |reason| format!("no rule decided ({reason})"))
+                }
                 Ok(ruling) => return ruling,
             },
         };
