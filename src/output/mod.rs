@@ -17,8 +17,9 @@ pub(crate) use strict::{self_contained, strict_schema};
 use crate::{Error, ErrorKind, Result};
 
 /// `schema` as JSON text, with the properties of each object in the order of its `required` list.
-pub(crate) fn ordered_schema(schema: &Value) -> Result<Box<RawValue>> {
-    serde_json::value::to_raw_value(&Ordered { value: schema, first: &Value::Null })
+pub(crate) fn ordered_schema(schema: &(impl Serialize + ?Sized)) -> Result<Box<RawValue>> {
+    serde_json::to_value(schema)
+        .and_then(|value| serde_json::value::to_raw_value(&Ordered { value: &value, first: &Value::Null }))
         .map_err(|error| Error::new(ErrorKind::InvalidInput, format!("the output schema is not JSON: {error}")))
 }
 

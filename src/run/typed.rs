@@ -1,7 +1,7 @@
 //! Runs whose final answer is a value.
 
 use serde::{Serialize, de::DeserializeOwned};
-use serde_json::value::{RawValue, to_raw_value};
+use serde_json::value::RawValue;
 
 use super::RunBuilder;
 use crate::{Error, ErrorKind, Outcome, Result, policy::printable};
@@ -26,12 +26,12 @@ impl RunBuilder {
         self.parsing(crate::output::strict_schema::<T>())
     }
 
-    /// As `output`, with a strict JSON Schema of the caller's own, which is sent as it is.
+    /// As `output`, with a strict JSON Schema of the caller's own. The model writes each object's fields in the
+    /// order of its `required` list.
     ///
     /// Neither Codex nor this crate checks the answer against it: the answer only has to parse as a `T`.
     pub fn output_with_schema<T: DeserializeOwned>(self, schema: &(impl Serialize + ?Sized)) -> RunBuilder<Output<T>> {
-        let invalid = |error| Error::new(ErrorKind::InvalidInput, format!("the output schema is not JSON: {error}"));
-        self.parsing(to_raw_value(schema).map_err(invalid))
+        self.parsing(crate::output::ordered_schema(schema))
     }
 
     fn parsing<T: DeserializeOwned>(mut self, schema: Result<Box<RawValue>>) -> RunBuilder<Output<T>> {
