@@ -62,11 +62,12 @@ async fn serve(stream: TcpStream, model: Arc<Model>) -> io::Result<()> {
         model.note_stray(&head.target);
         return response.refuse(403, &Value::Null).await;
     }
-    let body = serde_json::from_slice(&bytes[head.length..]).ok().filter(|_| head.target.ends_with("/responses"));
+    let text = String::from_utf8_lossy(&bytes[head.length..]).into_owned();
+    let body = serde_json::from_str(&text).ok().filter(|_| head.target.ends_with("/responses"));
     let Some(body) = body else { return response.refuse(404, &Value::Null).await };
     tokio::select! {
         biased;
-        result = model.respond(ModelRequest::new(body, head.headers), &mut response) => result,
+        result = model.respond(ModelRequest::new(text, body, head.headers), &mut response) => result,
         // Codex hangs up on an interrupt or a steer.
         _ = reader.read_u8() => Ok(()),
     }

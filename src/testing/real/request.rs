@@ -16,20 +16,26 @@ const INJECTED: [&str; 7] = [
 /// One request that the scripted model received from Codex.
 #[derive(Clone, Debug)]
 pub struct ModelRequest {
+    text: String,
     body: Value,
     headers: Vec<(String, String)>,
     metadata: Value,
 }
 
 impl ModelRequest {
-    pub(super) fn new(body: Value, headers: Vec<(String, String)>) -> Self {
+    pub(super) fn new(text: String, body: Value, headers: Vec<(String, String)>) -> Self {
         let metadata = body["client_metadata"]["x-codex-turn-metadata"].as_str().unwrap_or_default();
-        Self { metadata: serde_json::from_str(metadata).unwrap_or_default(), body, headers }
+        Self { metadata: serde_json::from_str(metadata).unwrap_or_default(), text, body, headers }
     }
 
     /// The whole request, in the form of the Responses API.
     pub fn body(&self) -> &Value {
         &self.body
+    }
+
+    /// The body as it was sent. Unlike [`body`](Self::body), it shows the order of an object's members.
+    pub fn text(&self) -> &str {
+        &self.text
     }
 
     /// An HTTP header's value.
