@@ -1,4 +1,6 @@
 //! The SDK as its users see it: on the fake, and on real Codex with a scripted model.
 
+mod output;
 mod policy;
 mod runs;
+mod tools;
