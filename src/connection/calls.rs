@@ -13,6 +13,9 @@ use crate::{Error, ErrorKind, Result, RpcError, protocol::Method};
 
 const OVERLOADED: i64 = -32001;
 
+/// Room for a request's id and punctuation.
+const ENVELOPE_BYTES: usize = 64;
+
 /// A request, encoded before the connection's lock is taken.
 pub(crate) struct Outgoing {
     pub(crate) method: String,
@@ -48,6 +51,8 @@ enum Stage {
     Queued,
     InFlight,
     BackingOff(Instant),
+    /// Never sent, since it would cost the connection. Its deadline has passed from the start.
+    TooLarge,
 }
 
 /// How soon a request has to go out.
@@ -65,21 +70,24 @@ pub(super) struct Calls<W> {
     in_flight: [usize; 2],
     /// Per lane. Past 256 in flight, Codex drops requests without a reply.
     max_in_flight: usize,
+    max_line_bytes: usize,
     last_id: i64,
     pub(super) outbox: Vec<u8>,
 }
 
 impl<W> Calls<W> {
-    pub(super) fn new(max_in_flight: usize) -> Self {
+    pub(super) fn new(max_in_flight: usize, max_line_bytes: usize) -> Self {
         let (calls, queues) = Default::default();
-        Self { calls, queues, in_flight: [0; 2], max_in_flight, last_id: 0, outbox: Vec::new() }
+        Self { calls, queues, in_flight: [0; 2], max_in_flight, max_line_bytes, last_id: 0, outbox: Vec::new() }
     }
 
     pub(super) fn send(&mut self, request: Outgoing, lane: Lane, waiter: W, timeout: Duration, clock: &mut Clock) {
         self.last_id += 1;
-        let call = Call { request, waiter, timeout, deadline: clock.after(timeout), stage: Stage::Queued, refusals: 0 };
+        let fits = request.method.len() + request.params.get().len() + ENVELOPE_BYTES <= self.max_line_bytes;
+        let (stage, timeout) = if fits { (Stage::Queued, timeout) } else { (Stage::TooLarge, Duration::ZERO) };
+        let call = Call { request, waiter, timeout, deadline: clock.after(timeout), stage, refusals: 0 };
         self.calls.insert(self.last_id, (lane, call));
-        self.queues[lane as usize].push_back(self.last_id);
+        self.queues[lane as usize].extend(fits.then_some(self.last_id));
         self.pump();
     }
 
@@ -168,7 +176,11 @@ impl<W> Calls<W> {
 impl<W> Call<W> {
     fn expired(self) -> (W, Error) {
         let (method, timeout) = (&self.request.method, self.timeout);
-        let error = if self.refusals > 0 && self.stage != Stage::InFlight {
+        let error = if self.stage == Stage::TooLarge {
+            let bytes = self.request.params.get().len();
+            let message = format!("`{method}` has {bytes} bytes, more than Codex takes over this transport. Send less");
+            Error::new(ErrorKind::InvalidInput, message)
+        } else if self.refusals > 0 && self.stage != Stage::InFlight {
             let message = format!("Codex was too busy to take `{method}` for {timeout:?}. Try again later");
             Error::new(ErrorKind::Overloaded, message)
         } else {

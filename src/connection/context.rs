@@ -38,6 +38,7 @@ pub(crate) struct Traits {
     pub(crate) remote: bool,
     pub(crate) spawned: bool,
     pub(crate) has_credentials: bool,
+    pub(crate) max_line_bytes: usize,
 }
 
 pub(crate) struct Context {
@@ -66,7 +67,7 @@ impl Context {
             clock: Clock { now, alarm: None, moved_up: false },
             limits,
             traits,
-            calls: Calls::new(limits.max_in_flight),
+            calls: Calls::new(limits.max_in_flight, traits.max_line_bytes),
             routes: HashMap::new(),
             opening: HashMap::new(),
             newly_routed: Vec::new(),

@@ -87,7 +87,8 @@ pub(super) fn drive(connection: Arc<Connection>, transport: Transport) -> impl F
         let contended = exit.as_ref().is_some_and(Exit::is_start_contention);
         let cause = match (exit, broke) {
             (Some(exit), _) => lost(&exit),
-            (None, Some(error)) => lost(&error),
+            // A transport may know better than that the connection was lost.
+            (None, Some(error)) => error.downcast().unwrap_or_else(|error| lost(&error)),
             (None, None) => lost(&"the server closed it"),
         };
         finale.ending = Ending { cause, contended };

@@ -64,7 +64,8 @@ impl Connection {
         credentials: Option<Arc<dyn Credentials>>,
     ) -> Arc<Self> {
         let (remote, spawned) = (transport.remote, transport.process.is_some());
-        let traits = Traits { experimental, remote, spawned, has_credentials: credentials.is_some() };
+        let (has_credentials, max_line_bytes) = (credentials.is_some(), transport.max_line_bytes);
+        let traits = Traits { experimental, remote, spawned, has_credentials, max_line_bytes };
         let connection = Arc::new(Self {
             state: Mutex::new(State::new(limits, traits, Instant::now())),
             writable: Notify::new(),

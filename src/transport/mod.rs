@@ -27,6 +27,8 @@ pub struct Transport {
     pub(crate) remote: bool,
     /// The server, if this crate started it.
     pub(crate) process: Option<Process>,
+    /// The server drops the connection on a longer line.
+    pub(crate) max_line_bytes: usize,
 }
 
 impl Transport {
@@ -35,7 +37,13 @@ impl Transport {
         reader: impl AsyncRead + Send + Unpin + 'static,
         writer: impl AsyncWrite + Send + Unpin + 'static,
     ) -> Self {
-        Self { reader: Box::new(reader), writer: Box::new(writer), remote: false, process: None }
+        Self {
+            reader: Box::new(reader),
+            writer: Box::new(writer),
+            remote: false,
+            process: None,
+            max_line_bytes: usize::MAX,
+        }
     }
 
     /// Says that the server runs on another machine, so that paths are its own and are not checked here.

@@ -3,7 +3,7 @@
 use std::{
     io,
     pin::{Pin, pin},
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
     time::Duration,
 };
 
@@ -13,8 +13,9 @@ use futures::{
     stream::{SplitSink, SplitStream},
 };
 use tokio::{
-    io::{AsyncBufReadExt, AsyncRead, BufReader, DuplexStream, ReadBuf, duplex},
+    io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader, DuplexStream, ReadBuf, duplex},
     sync::oneshot,
+    task::JoinHandle,
     time::sleep,
 };
 use tokio_tungstenite::{
@@ -35,20 +36,20 @@ use crate::{Error, ErrorKind};
 /// Codex resets a connection that sends a frame of more than 16 MiB, but takes a larger message in pieces.
 const FRAGMENT_BYTES: usize = 1 << 20;
 
+/// The most that Codex takes even in pieces.
+pub(super) const MAX_OUTGOING_BYTES: usize = 64 << 20;
+
 const PIPE_BYTES: usize = 64 * 1024;
 
 /// How long what was written may take to leave, once nobody reads any more.
 const LINGER: Duration = Duration::from_secs(2);
 
 /// Dropping the writer closes the WebSocket in good order.
-pub(super) fn split<S: Socket + 'static>(
-    stream: WebSocketStream<S>,
-    keep_alive: Duration,
-) -> (Reader<S>, DuplexStream) {
+pub(super) fn split<S: Socket + 'static>(stream: WebSocketStream<S>, keep_alive: Duration) -> (Reader<S>, Writer) {
     let (sink, messages) = stream.split();
-    let (writer, written) = duplex(PIPE_BYTES);
+    let (pipe, written) = duplex(PIPE_BYTES);
     let (reading, reader_dropped) = oneshot::channel();
-    tokio::spawn(async move {
+    let sending = tokio::spawn(async move {
         let abandoned = async {
             let _ = reader_dropped.await;
             sleep(LINGER).await;
@@ -59,7 +60,10 @@ pub(super) fn split<S: Socket + 'static>(
             () = abandoned => {}
         }
     });
-    (Reader { messages, rest: Bytes::new(), owes_newline: false, failure: None, _reading: reading }, writer)
+    (
+        Reader { messages, rest: Bytes::new(), owes_newline: false, failure: None, _reading: reading },
+        Writer { pipe, sending },
+    )
 }
 
 async fn send_lines<S: Socket>(
@@ -93,6 +97,31 @@ fn frames(line: Bytes) -> impl Iterator<Item = Message> {
         let kind = if start == 0 { Data::Text } else { Data::Continue };
         Message::Frame(Frame::message(line.slice(start..end), OpCode::Data(kind), end == line.len()))
     })
+}
+
+pub(super) struct Writer {
+    pipe: DuplexStream,
+    sending: JoinHandle<()>,
+}
+
+impl AsyncWrite for Writer {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.pipe).poll_write(cx, buf)
+    }
+
+    /// Whole lines leave by themselves.
+    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    /// Waits until all is sent, since the program may end right afterwards.
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        ready!(Pin::new(&mut self.pipe).poll_shutdown(cx))?;
+        if !self.sending.is_finished() {
+            ready!(Pin::new(&mut self.sending).poll(cx))?;
+        }
+        Poll::Ready(Ok(()))
+    }
 }
 
 pub(super) struct Reader<S> {
@@ -174,7 +203,7 @@ mod tests {
 
     const PERIOD: Duration = Duration::from_secs(10);
 
-    async fn pair() -> (Reader<Watched<DuplexStream>>, DuplexStream, WebSocketStream<DuplexStream>) {
+    async fn pair() -> (Reader<Watched<DuplexStream>>, Writer, WebSocketStream<DuplexStream>) {
         let (near, far) = duplex(4096);
         let mut near = Watched::new(near);
         near.give_up_after(PERIOD * 3);
@@ -210,6 +239,14 @@ mod tests {
         });
         let messages: Vec<_> = server.take(4).map(Result::unwrap).collect().await;
         assert!(messages == [Message::text("one"), Message::text("two"), Message::text(long), Message::Close(None)]);
+    }
+
+    #[tokio::test]
+    async fn what_was_written_has_been_sent_when_shutdown_returns() {
+        let (_reader, mut writer, mut server) = pair().await;
+        writer.write_all(b"last\n").await.unwrap();
+        writer.shutdown().await.unwrap();
+        assert_eq!(futures::FutureExt::now_or_never(server.next()).flatten().unwrap().unwrap(), Message::text("last"));
     }
 
     #[tokio::test(start_paused = true)]

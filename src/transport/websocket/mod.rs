@@ -159,7 +159,11 @@ impl Remote {
             .map_err(|error| self.refusal(endpoint, &error))?;
         stream.get_mut().give_up_after(self.keep_alive.saturating_mul(3));
         let (reader, writer) = lines::split(stream, self.keep_alive);
-        Ok(Transport { remote: endpoint.is_remote(), ..Transport::new(reader, writer) })
+        Ok(Transport {
+            remote: endpoint.is_remote(),
+            max_line_bytes: lines::MAX_OUTGOING_BYTES,
+            ..Transport::new(reader, writer)
+        })
     }
 
     /// Leaves out the body of a reply, in which a proxy may echo the token.
