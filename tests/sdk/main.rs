@@ -2,5 +2,6 @@
 
 mod output;
 mod policy;
+mod remote;
 mod runs;
 mod tools;

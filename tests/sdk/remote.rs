@@ -1,0 +1,170 @@
+//! Servers that are reached over a socket.
+
+mod servers;
+
+use std::time::Duration;
+
+use codex_agent::{
+    Client, ErrorKind, Remote, Result,
+    testing::{Gate, RealCodex},
+};
+use serde_json::json;
+use servers::{Link, Server, TOKEN, listener, tls_proxy, ws};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+async fn connect(remote: &Remote) -> Result<Client> {
+    Client::builder().connect(remote.connect().await?).await
+}
+
+async fn answer(client: &Client, real: &RealCodex) -> String {
+    let session = client.session(real.workspace()).start().await.unwrap();
+    session.run("Hi").await.unwrap().text().to_owned()
+}
+
+#[tokio::test]
+async fn a_turn_runs_over_ws_with_the_right_token_only() {
+    let real = RealCodex::builder().turn(|t| t.says("Hello")).start().await.unwrap();
+    let server = Server::start(&real).await;
+    let remote = Remote::new(ws(server.port));
+
+    for (remote, problem) in
+        [(remote.clone(), "wants a token"), (remote.clone().token("dummy-wrong"), "refused the token")]
+    {
+        let error = remote.connect().await.unwrap_err();
+        assert_eq!((error.kind(), error.is_retryable()), (ErrorKind::SignIn, false));
+        assert!(error.to_string().contains(problem), "{error}");
+        assert!(!format!("{remote:?} {error:?}").contains("dummy"));
+    }
+
+    let client = connect(&remote.token(format!("\u{feff}{TOKEN}\r\n"))).await.unwrap();
+    assert_eq!(answer(&client, &real).await, "Hello");
+    client.close().await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_turn_runs_over_wss_if_the_certificate_is_trusted_and_names_the_host() {
+    let real = RealCodex::builder().turn(|t| t.says("Hello")).start().await.unwrap();
+    let server = Server::start(&real).await;
+    let (port, certificate) = tls_proxy(&server).await;
+    let remote = |host: &str| Remote::new(format!("wss://{host}:{port}")).token(TOKEN);
+
+    for remote in [remote("localhost"), remote("127.0.0.1").root_certificates(certificate.clone())] {
+        let error = remote.connect().await.unwrap_err();
+        assert_eq!((error.kind(), error.is_retryable()), (ErrorKind::Incompatible, false));
+        assert!(error.to_string().contains("invalid peer certificate"), "{error}");
+    }
+
+    let saved_on_windows = format!("\u{feff}{}", certificate.replace('\n', "\r\n"));
+    let client = connect(&remote("localhost").root_certificates(saved_on_windows)).await.unwrap();
+    assert_eq!(answer(&client, &real).await, "Hello");
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn a_turn_runs_over_a_unix_socket_where_paths_are_this_machines() {
+    let real = RealCodex::builder().turn(|t| t.says("Hello")).start().await.unwrap();
+    // A socket's path must be short. From 0.177 the socket itself goes in the temporary folder.
+    let folder = tempfile::tempdir().unwrap();
+    let url = format!("unix://{}/é s", folder.path().display());
+    let mut server = servers::listen(&real, &url).env("TMPDIR", folder.path()).spawn().unwrap();
+    let client = loop {
+        match connect(&Remote::new(&url)).await {
+            Err(error) if error.is_retryable() && server.try_wait().unwrap().is_none() => {}
+            other => break other.unwrap(),
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    };
+
+    assert_eq!(answer(&client, &real).await, "Hello");
+    let error = client.session(real.root().join("absent")).start().await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidInput);
+}
+
+#[tokio::test]
+async fn a_token_that_would_be_exposed_or_a_bad_setting_is_refused_before_any_connection() {
+    let (listener, port) = listener().await;
+    // Not a loopback address, yet all that it could lead to is the listener above.
+    let exposed = Remote::new(format!("ws://0.0.0.0:{port}")).token(TOKEN);
+    let local = Remote::new(ws(port));
+    for (remote, problem) in [
+        (exposed, "in the clear"),
+        (local.clone().token("dummy\r\nOrigin: x"), "one line"),
+        (local.clone().token(" "), "empty"),
+        (local.keep_alive(Duration::ZERO), "zero"),
+        (Remote::new(format!("wss://127.0.0.1:{port}")).root_certificates("ca.pem"), "PEM"),
+    ] {
+        // Ready at the first poll, so it waited for no lookup.
+        let error = futures::FutureExt::now_or_never(remote.connect()).unwrap().unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidInput);
+        assert!(error.to_string().contains(problem) && !error.to_string().contains("dummy"), "{error}");
+    }
+    assert_eq!(listener.into_std().unwrap().accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
+}
+
+#[tokio::test]
+async fn a_peer_that_is_away_is_worth_retrying_and_one_that_is_not_codex_is_not() {
+    for (reply, kind) in [
+        ("", ErrorKind::ConnectionLost),
+        ("HTTP/1.1 502 Bad Gateway\r\n\r\n", ErrorKind::ConnectionLost),
+        ("HTTP/1.1 404 Not Found\r\n\r\ndummy-token", ErrorKind::Incompatible),
+        ("SSH-2.0-OpenSSH\r\n", ErrorKind::Incompatible),
+    ] {
+        let (listener, port) = listener().await;
+        let serve = async {
+            let (mut socket, _) = listener.accept().await.unwrap();
+            _ = socket.read(&mut [0; 4096]).await.unwrap();
+            socket.write_all(reply.as_bytes()).await.unwrap();
+        };
+        let remote = Remote::new(ws(port)).token(TOKEN);
+        let error = tokio::join!(remote.connect(), serve).0.unwrap_err();
+        assert_eq!((error.kind(), error.is_retryable()), (kind, kind == ErrorKind::ConnectionLost), "{error}");
+        assert!(!error.to_string().contains("dummy"), "{error}");
+    }
+
+    // The port is ours, and nothing listens on it.
+    let closed = tokio::net::TcpSocket::new_v4().unwrap();
+    closed.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let (_silent, silent_port) = listener().await;
+    for port in [closed.local_addr().unwrap().port(), silent_port] {
+        let error = Remote::new(ws(port)).connect_timeout(Duration::from_millis(50)).connect().await.unwrap_err();
+        assert_eq!((error.kind(), error.is_retryable()), (ErrorKind::ConnectionLost, true), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_cut_is_a_retryable_error_and_the_turn_goes_on_at_the_server() {
+    let (before, after) = (Gate::new(), Gate::new());
+    let real = RealCodex::builder().turn(|t| t.waits_for(&before).runs("true").waits_for(&after));
+    let real = real.start().await.unwrap();
+    let server = Server::start(&real).await;
+    let mut link = Link::to(&server).await;
+    let client = connect(&Remote::new(ws(link.port)).token(TOKEN)).await.unwrap();
+    let run = client.session(real.workspace()).start().await.unwrap().run("Hi").start().await.unwrap();
+    before.reached().await;
+
+    link.cut().await;
+    let error = run.await.unwrap_err();
+    assert_eq!((error.kind(), error.is_retryable()), (ErrorKind::ConnectionLost, true));
+    drop(client);
+    before.open();
+    after.reached().await;
+}
+
+#[tokio::test]
+async fn large_messages_pass_and_those_past_a_limit_get_a_clear_error() {
+    let real = RealCodex::builder().start().await.unwrap();
+    let server = Server::start(&real).await;
+    let remote = Remote::new(ws(server.port)).token(TOKEN);
+    let padded = |bytes: usize| json!({"padding": "x".repeat(bytes)});
+
+    let client = connect(&remote).await.unwrap();
+    client.request_raw("thread/loaded/list", padded(17 << 20)).await.unwrap();
+    let error = client.request_raw("thread/loaded/list", padded(65 << 20)).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidInput, "{error}");
+    client.request_raw("thread/loaded/list", padded(0)).await.unwrap();
+
+    let client = connect(&remote.max_message_bytes(4096)).await.unwrap();
+    let error = client.request_raw("config/read", json!({"includeLayers": true})).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Overflow, "{error}");
+    assert!(error.to_string().contains("max_message_bytes"), "{error}");
+}
