@@ -15,7 +15,13 @@ pub(super) fn refusal(method: &str, rpc: RpcError) -> Error {
         (Config, "Fix Codex's configuration")
     } else if says(&["already has an active writer"]) {
         (ThreadInUse, "Close the thread in the other process, or fork it")
-    } else if says(&["no rollout found", "thread not found", "thread not loaded", "invalid thread id"]) {
+    } else if says(&[
+        "no rollout found",
+        "thread not found",
+        "thread not loaded",
+        "invalid thread id",
+        "invalid session id",
+    ]) {
         (
             ThreadNotFound,
             "Check the id and CODEX_HOME. A thread is stored once it has had a turn, unless it is ephemeral",
