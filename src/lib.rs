@@ -4,6 +4,7 @@ mod client;
 mod connection;
 mod error;
 pub mod event;
+pub mod guide;
 mod input;
 mod output;
 pub mod policy;
@@ -20,7 +21,7 @@ pub use event::{Event, Events, Outcome, Status};
 pub use input::Input;
 pub use policy::{Decision, Policy, Request};
 pub use run::{OnStall, Output, Review, Run, RunBuilder, RunHandle};
-pub use session::{Approval, Effort, Options, Sandbox, Session, SessionBuilder};
+pub use session::{Approval, Effort, Options, Sandbox, Session, SessionBuilder, SessionRef};
 pub use tool::Tool;
 #[cfg(feature = "websocket")]
 pub use transport::Remote;

@@ -1,56 +1,206 @@
-//! Describing a session, and starting it.
+//! Chooses a session's settings.
 
-use std::{fmt, path::PathBuf, sync::Arc};
-
-use super::{Attach, Session, Setup};
-use crate::{
-    Client, Error, ErrorKind, Policy, Result, Tool,
-    policy::Reach,
-    protocol::{AskForApproval, SandboxMode, ThreadStartParams},
-    tool::Tools,
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
 };
 
-/// A session that has not started.
+use serde_json::Value;
+
+use super::{
+    Approval, Effort, Options, Sandbox, Session,
+    setup::{Mode, Opening, Origin, Settings},
+};
+use crate::{Client, Error, ErrorKind, Policy, Result, Tool, protocol::Personality, tool::Tools};
+
+/// A session that is yet to be started, resumed or forked.
+///
+/// With no settings, commands run in a read-only sandbox without network, secrets or Codex's login, and whatever they
+/// ask for beyond that is denied. Nothing in the user's or the repository's Codex configuration widens this.
+/// [`isolated`](Self::isolated) is tighter and [`inherit`](Self::inherit) looser; the
+/// [safety guide](crate::guide::safety) compares the three.
+#[derive(Clone)]
+#[must_use = "nothing happens until `start` is awaited"]
 pub struct SessionBuilder {
     client: Client,
-    cwd: PathBuf,
+    origin: Origin,
+    settings: Settings,
     policy: Option<Arc<dyn Policy>>,
     tools: Vec<Tool>,
+    inherits: bool,
 }
 
 impl SessionBuilder {
     pub(crate) fn new(client: Client, cwd: PathBuf) -> Self {
-        Self { client, cwd, policy: None, tools: Vec::new() }
+        Self::with(client, Origin::New, Settings::new(cwd))
     }
 
-    /// Decides Codex's requests.
-    pub fn policy(self, policy: impl Policy) -> Self {
-        Self { policy: Some(Arc::new(policy)), ..self }
+    pub(super) fn with(client: Client, origin: Origin, settings: Settings) -> Self {
+        Self { client, origin, settings, policy: None, tools: Vec::new(), inherits: false }
     }
 
-    /// Gives the model a tool.
-    pub fn tool(mut self, tool: Tool) -> Self {
-        self.tools.push(tool);
+    /// Sets the session up for code that nobody trusts.
+    ///
+    /// Commands read only the checkout and the system's own files, write nothing and have no network. Nothing is asked.
+    /// MCP servers, hooks, plugins, apps, sub-agents, skills and web search are off, and the checkout's `.codex` and
+    /// `AGENTS.md` are not loaded. A sandbox that does not work fails [`start`](Self::start). Sandbox, network and folder
+    /// settings are errors, here and on runs. Codex must run on Unix.
+    pub fn isolated(mut self) -> Self {
+        self.settings.setup = Mode::Isolated;
         self
     }
 
-    /// Starts the thread.
+    /// Behaves as the Codex CLI does: the user's configuration applies as it stands.
+    ///
+    /// Commands see Codex's environment, and an approved one runs outside the sandbox. Settings that you name still
+    /// hold. If you give a [`policy`](Self::policy), approvals go to it and never to auto-review or a hook. No folder is
+    /// marked as trusted.
+    pub fn inherit(mut self) -> Self {
+        self.inherits = true;
+        self
+    }
+
+    /// The folder to work in, when a resumed or forked thread should move.
+    pub fn cwd(mut self, cwd: impl AsRef<Path>) -> Self {
+        self.settings.cwd = cwd.as_ref().to_owned();
+        self
+    }
+
+    /// Where commands may write without asking. The default is [`Sandbox::ReadOnly`].
+    pub fn sandbox(self, sandbox: Sandbox) -> Self {
+        self.options(Options::new().sandbox(sandbox))
+    }
+
+    /// Whether commands may use the network. The default is no.
+    pub fn network(mut self, allowed: bool) -> Self {
+        self.settings.network = Some(allowed);
+        self
+    }
+
+    /// Adds an existing folder to those that [`Sandbox::WorkspaceWrite`] makes writable.
+    pub fn writable(mut self, folder: impl AsRef<Path>) -> Self {
+        self.settings.writable.push(folder.as_ref().to_owned());
+        self
+    }
+
+    /// When Codex asks the policy. The default is [`Approval::OnRequest`].
+    pub fn approval(self, approval: Approval) -> Self {
+        self.options(Options::new().approval(approval))
+    }
+
+    /// Decides what Codex asks. Without one, everything but a registered tool is denied.
+    pub fn policy(mut self, policy: impl Policy) -> Self {
+        self.policy = Some(Arc::new(policy));
+        self
+    }
+
+    /// Lets the model call a function of yours. This needs the experimental API.
+    ///
+    /// A thread's tools are fixed when it starts: on a resume or a fork, this gives one of them its handler again.
+    pub fn tool(mut self, tool: impl Into<Tool>) -> Self {
+        self.tools.push(tool.into());
+        self
+    }
+
+    /// The model, by name. The default is the one in Codex's configuration.
+    pub fn model(self, model: impl Into<String>) -> Self {
+        self.options(Options::new().model(model))
+    }
+
+    /// The model provider, by its id in Codex's configuration.
+    pub fn provider(mut self, provider: impl Into<String>) -> Self {
+        self.settings.provider = Some(provider.into());
+        self
+    }
+
+    /// How hard the model reasons.
+    pub fn effort(self, effort: Effort) -> Self {
+        self.options(Options::new().effort(effort))
+    }
+
+    /// See [`Options::personality`].
+    pub fn personality(self, personality: Personality) -> Self {
+        self.options(Options::new().personality(personality))
+    }
+
+    /// See [`Options::service_tier`].
+    pub fn service_tier(self, service_tier: impl Into<String>) -> Self {
+        self.options(Options::new().service_tier(service_tier))
+    }
+
+    /// Applies every option that is set, over those given so far.
+    pub fn options(mut self, options: Options) -> Self {
+        self.settings.options = options.or(&self.settings.options);
+        self
+    }
+
+    /// Instructions that the model gets on top of Codex's own, as a developer message.
+    ///
+    /// They are fixed when the thread starts: a resume or a fork can't change them.
+    pub fn instructions(mut self, instructions: impl Into<String>) -> Self {
+        self.settings.instructions = Some(instructions.into());
+        self
+    }
+
+    /// Instructions that replace Codex's own.
+    pub fn base_instructions(mut self, instructions: impl Into<String>) -> Self {
+        self.settings.base_instructions = Some(instructions.into());
+        self
+    }
+
+    /// Keeps the thread off the disk, so that it can't be listed, resumed or forked.
+    pub fn ephemeral(mut self, ephemeral: bool) -> Self {
+        self.settings.ephemeral = ephemeral;
+        self
+    }
+
+    /// Lets commands see an environment variable, if it is set.
+    ///
+    /// For a Codex that the client started, the value is the client builder's, else this process's. For any other it is
+    /// the server's own, and no value is sent.
+    pub fn pass_env(mut self, name: impl Into<String>) -> Self {
+        self.settings.env.insert(name.into());
+        self
+    }
+
+    /// Overrides a key of `config.toml` for this session, as in `.config("model_verbosity", "low")`. Dots nest.
+    ///
+    /// A key that would undo the set-up fails [`start`](Self::start), and an isolated session takes only keys about the
+    /// model. Values are kept in the session's [`SessionRef`](crate::SessionRef).
+    pub fn config(mut self, key: impl AsRef<str>, value: impl Into<Value>) -> Self {
+        self.settings.config.set(&key.as_ref().split('.').collect::<Vec<_>>(), value.into());
+        self
+    }
+
+    /// Opens the thread, and checks that the settings in force are the ones asked for.
+    ///
+    /// The future is `Send + 'static`. Dropping it frees whatever it had opened.
+    ///
+    /// # Errors
+    ///
+    /// - [`ErrorKind::InvalidInput`]: a folder is missing, or settings contradict each other.
+    /// - [`ErrorKind::SignIn`], [`ErrorKind::Config`]: nobody is signed in, or Codex's configuration is broken.
+    /// - [`ErrorKind::Sandbox`]: other settings are in force, or an isolated session's sandbox does not work.
+    /// - [`ErrorKind::Unsupported`]: this Codex, or a connection without the experimental API, can't do what was asked.
+    /// - [`ErrorKind::ThreadNotFound`], [`ErrorKind::ThreadInUse`], [`ErrorKind::Busy`]: the thread to resume is missing,
+    ///   held by another process, or open on this client already.
     pub async fn start(self) -> Result<Session> {
-        let missing = |error| Error::new(ErrorKind::InvalidInput, format!("{:?} is no folder: {error}", self.cwd));
-        let (cwd, tools) = (self.cwd.canonicalize().map_err(missing)?, Tools::new(self.tools)?);
-        self.client.ensure_signed_in().await?;
-        let mut params = ThreadStartParams::new();
-        params.cwd = Some(cwd.to_string_lossy().into_owned());
-        (params.sandbox, params.approval_policy) = (Some(SandboxMode::ReadOnly), Some(AskForApproval::OnRequest));
-        params.dynamic_tools = Some(tools.specs()).filter(|specs| !specs.is_empty());
-        let attach = Attach { policy: self.policy, tools, cwd: cwd.clone(), reach: Reach::Unsandboxed };
-        let (lease, reply) = self.client.open_thread(params, attach).await?;
-        Ok(Session::new(lease, Setup { cwd, model: reply.model }))
+        let Self { client, origin, mut settings, policy, tools, inherits } = self;
+        if inherits {
+            if settings.setup == Mode::Isolated {
+                let message = "an isolated session can't inherit the user's configuration; drop `inherit`";
+                return Err(Error::new(ErrorKind::InvalidInput, message));
+            }
+            settings.setup = Mode::Inherit;
+        }
+        // Boxed, so that callers' futures stay small.
+        Box::pin(Opening { client, origin, settings, policy, tools: Tools::new(tools)? }.open()).await
     }
 }
 
 impl fmt::Debug for SessionBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SessionBuilder").field("cwd", &self.cwd).finish_non_exhaustive()
+        f.debug_struct("SessionBuilder").field("settings", &self.settings).finish_non_exhaustive()
     }
 }

@@ -3,6 +3,7 @@
 mod builder;
 mod lease;
 mod options;
+mod reference;
 mod setup;
 
 use std::{fmt, path::Path, sync::Arc};
@@ -12,6 +13,7 @@ use tokio::sync::oneshot;
 pub use self::{
     builder::SessionBuilder,
     options::{Approval, Effort, Options, Sandbox},
+    reference::SessionRef,
 };
 pub(crate) use self::{
     lease::{Attach, ThreadLease},
@@ -129,6 +131,11 @@ impl Session {
     /// The model that runs use, unless they name another.
     pub fn model(&self) -> String {
         self.0.setup.model()
+    }
+
+    /// What to store in order to [resume](Client::resume) or [fork](Client::fork) the session, with its present settings.
+    pub fn reference(&self) -> SessionRef {
+        self.0.setup.reference(self.id())
     }
 
     /// The client that the session is on.

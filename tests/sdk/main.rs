@@ -2,6 +2,7 @@
 
 mod output;
 mod policy;
+mod programs;
 mod remote;
 mod runs;
 mod tools;

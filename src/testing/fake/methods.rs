@@ -63,9 +63,11 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
             "defaultReasoningEffort": "medium", "supportedReasoningEfforts": [{"reasoningEffort": "medium", "description": ""}],
         }]})),
         "command/exec" => {
-            // A session asks this way where Codex is installed.
-            let locates_codex = params["command"].to_string().contains("codex-linux-sandbox");
-            let stdout = if locates_codex { invented_path("vendor/bin/codex\n") } else { String::new() };
+            // An isolated session asks this way for the physical path of its folder.
+            let stdout = match (params["command"][3].as_str(), params["command"][4].as_str()) {
+                (Some("find-checkout"), Some(folder)) => format!("cwd={folder}\0"),
+                _ => String::new(),
+            };
             Ok(json!({"exitCode": 0, "stdout": stdout, "stderr": ""}))
         }
         "thread/start" => Ok(call.start_thread()),

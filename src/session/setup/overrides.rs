@@ -1,0 +1,121 @@
+//! The `config` of a thread: a tree of overrides to `config.toml`.
+
+use std::{collections::BTreeMap, fmt};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::invalid;
+use crate::Result;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(in crate::session) struct Overrides(Map<String, Value>);
+
+impl Overrides {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Sets a value. Tables merge, as they do between Codex's own layers.
+    pub(in crate::session) fn set(&mut self, path: &[&str], value: Value) {
+        let nest = |value, key: &&str| Value::Object(Map::from_iter([((*key).to_owned(), value)]));
+        if let Value::Object(table) = path.iter().rev().fold(value, nest) {
+            merge(&mut self.0, table);
+        }
+    }
+
+    /// Sets a value that the set-up depends on, unless the caller has set another.
+    pub(super) fn require(&mut self, path: &[&str], value: impl Into<Value>) -> Result<()> {
+        let value = value.into();
+        let given = path.split_first().and_then(|(first, rest)| {
+            rest.iter().try_fold(
+                self.0.get(*first)?,
+                |inner, key| if inner.is_object() { inner.get(key) } else { Some(inner) },
+            )
+        });
+        if given.is_some_and(|given| *given != value) {
+            let key = path.join(".");
+            return Err(invalid(format!("the config override {key:?} would undo the session's set-up; remove it")));
+        }
+        self.set(path, value);
+        Ok(())
+    }
+
+    /// Lays these overrides over a configuration.
+    pub(super) fn apply_to(&self, config: &mut Map<String, Value>) {
+        merge(config, self.0.clone());
+    }
+
+    /// Every value that is not a table with members, and the way to it.
+    pub(super) fn leaves(&self) -> Vec<(Vec<&str>, &Value)> {
+        self.entries(|table| !table.is_empty())
+    }
+
+    /// Codex applies these over its `-c` arguments key by key, so a whole table would drop what those put in it. Keys
+    /// are therefore dotted as deep as possible: there is no way to quote a name that has a dot of its own.
+    pub(super) fn wire(&self) -> BTreeMap<String, Value> {
+        let entries = self.entries(|table| !table.is_empty() && table.keys().all(|key| !key.contains('.')));
+        entries.into_iter().map(|(path, value)| (path.join("."), value.clone())).collect()
+    }
+
+    fn entries(&self, descend: impl Fn(&Map<String, Value>) -> bool) -> Vec<(Vec<&str>, &Value)> {
+        // A top-level key with a dot can only come from an edited reference. Codex would nest it.
+        let mut left: Vec<(Vec<_>, _)> = self.0.iter().map(|(key, value)| (key.split('.').collect(), value)).collect();
+        let mut entries = Vec::new();
+        while let Some((path, value)) = left.pop() {
+            match value {
+                Value::Object(table) if descend(table) => {
+                    left.extend(table.iter().map(|(key, value)| ([&path[..], &[key]].concat(), value)));
+                }
+                _ => entries.push((path, value)),
+            }
+        }
+        entries
+    }
+}
+
+fn merge(base: &mut Map<String, Value>, overlay: Map<String, Value>) {
+    for (key, value) in overlay {
+        match (base.entry(key).or_insert(Value::Null), value) {
+            (Value::Object(base), Value::Object(overlay)) => merge(base, overlay),
+            (slot, value) => *slot = value,
+        }
+    }
+}
+
+// Values may be tokens.
+impl fmt::Debug for Overrides {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.leaves().iter().map(|(path, _)| path.join("."))).finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn keys_are_dotted_down_to_a_name_that_has_a_dot() {
+        let mut overrides = Overrides::default();
+        overrides.set(&["features"], json!({"a": true}));
+        overrides.set(&["features", "b"], json!(false));
+        overrides.set(&["hooks", "state", "config.toml:0", "enabled"], json!(false));
+        let expected =
+            json!({"features.a": true, "features.b": false, "hooks.state": {"config.toml:0": {"enabled": false}}});
+        assert_eq!(json!(overrides.wire()), expected);
+    }
+
+    #[test]
+    fn a_required_value_refuses_another_at_or_above_its_key() {
+        let mut overrides = Overrides::default();
+        overrides.set(&["features", "apps"], json!(true));
+        overrides.set(&["skills"], json!(true));
+        assert!(overrides.require(&["features", "apps"], false).is_err());
+        assert!(overrides.require(&["skills", "config"], json!([])).is_err());
+        overrides.require(&["features", "apps"], true).unwrap();
+        overrides.require(&["features", "plugins"], false).unwrap();
+    }
+}

@@ -1,0 +1,185 @@
+//! The parts of the user's Codex configuration that a set-up must know.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::overrides::Overrides;
+use crate::{
+    Client, Effort, Error, ErrorKind, Result, Sandbox,
+    protocol::{Personality, ReasoningSummary},
+};
+
+/// The generated `Config` leaves most of these keys untyped.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct UserConfig {
+    pub(super) sandbox_mode: Option<Sandbox>,
+    pub(super) sandbox_workspace_write: WorkspaceWrite,
+    pub(super) default_permissions: Option<String>,
+    permissions: BTreeMap<String, Profile>,
+    pub(super) mcp_servers: BTreeMap<String, McpServer>,
+    pub(super) features: Map<String, Value>,
+    pub(super) shell_environment_policy: EnvironmentPolicy,
+    model_provider: Option<String>,
+    model_providers: BTreeMap<String, Provider>,
+    pub(super) model_reasoning_effort: Option<Effort>,
+    pub(super) model_reasoning_summary: Option<ReasoningSummary>,
+    pub(super) personality: Option<Personality>,
+    pub(super) thread_unload_delay_secs: Option<u64>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+pub(super) struct WorkspaceWrite {
+    pub(super) writable_roots: Vec<PathBuf>,
+    pub(super) network_access: bool,
+    pub(super) exclude_slash_tmp: bool,
+    pub(super) exclude_tmpdir_env_var: bool,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Profile {
+    extends: Option<String>,
+    filesystem: Map<String, Value>,
+    workspace_roots: BTreeMap<String, bool>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct McpServer {
+    pub(super) tools: Map<String, Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct EnvironmentPolicy {
+    pub(super) set: Map<String, Value>,
+    pub(super) include_only: Vec<String>,
+    pub(super) filters: BTreeMap<String, String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Provider {
+    requires_openai_auth: bool,
+}
+
+/// A path, or a path below it, in a permission profile's `filesystem` table.
+pub(super) type Place = (String, Option<String>);
+
+/// What a profile says about reading. Writes never carry over.
+#[derive(Default)]
+pub(super) struct Reads {
+    pub(super) denied: Vec<Place>,
+    /// These matter only inside a denied folder.
+    pub(super) allowed: Vec<Place>,
+    pub(super) glob_depth: Option<u64>,
+}
+
+impl UserConfig {
+    /// The configuration with the caller's overrides; with a `cwd`, also that of a trusted repository there.
+    pub(super) async fn read(client: &Client, cwd: Option<&Path>, overrides: &Overrides) -> Result<Self> {
+        let mut reply = client.request_raw("config/read", json!({"cwd": cwd})).await.map_err(as_config_error)?;
+        let Some(Value::Object(mut config)) = reply.get_mut("config").map(Value::take) else {
+            return Err(Error::new(ErrorKind::Protocol, "Codex's reply to config/read has no configuration"));
+        };
+        drop_nulls(&mut config);
+        overrides.apply_to(&mut config);
+        serde_json::from_value(config.into()).map_err(|error| {
+            Error::new(ErrorKind::Config, format!("can't understand Codex's configuration or an override: {error}"))
+        })
+    }
+
+    /// Whether the provider is one that signs in by itself. Codex answers for its default provider only.
+    pub(super) fn provider_has_own_login(&self, named: Option<&str>) -> bool {
+        let declared = |id: &str| self.model_providers.get(id).map(|provider| !provider.requires_openai_auth);
+        match named {
+            Some(id) => declared(id).unwrap_or(id != "openai"),
+            None => self.model_provider.as_deref().and_then(declared).unwrap_or(false),
+        }
+    }
+
+    /// The read rules of the selected profile. Codex leaves `extends` unresolved.
+    pub(super) fn reads(&self) -> Reads {
+        let find = |name: &Option<String>| self.permissions.get(name.as_deref()?);
+        let chain = std::iter::successors(find(&self.default_permissions), |profile| find(&profile.extends));
+        // The bound ends a cycle, which Codex reports itself.
+        let chain: Vec<_> = chain.take(self.permissions.len()).collect();
+
+        let mut reads = Reads::default();
+        let mut rules = BTreeMap::new();
+        let mut roots = BTreeMap::new();
+        for profile in chain.into_iter().rev() {
+            roots.extend(&profile.workspace_roots);
+            for (path, access) in &profile.filesystem {
+                match access {
+                    Value::Number(depth) => reads.glob_depth = depth.as_u64(),
+                    Value::Object(below) => {
+                        rules.extend(below.iter().map(|(name, access)| {
+                            ((path.clone(), Some(name.clone()).filter(|name| name != ".")), access)
+                        }))
+                    }
+                    _ => rules.extend([((path.clone(), None), access)]),
+                }
+            }
+        }
+        for (place, access) in rules {
+            let list = if *access == "read" || *access == "write" { &mut reads.allowed } else { &mut reads.denied };
+            if place.0 == ":workspace_roots" {
+                list.extend(roots.iter().filter(|(_, on)| ***on).map(|(root, _)| ((*root).clone(), place.1.clone())));
+            }
+            // Denying the root is how an allow-list starts, and each set-up chooses its own.
+            if place != (":root".to_owned(), None) {
+                list.push(place);
+            }
+        }
+        reads
+    }
+}
+
+/// `config/read` words a broken file in several ways, all with the code for an internal error.
+fn as_config_error(error: Error) -> Error {
+    match error.rpc() {
+        Some(rpc) if error.kind() == ErrorKind::Rejected && rpc.code == -32603 => {
+            let message = format!("Codex's configuration is broken; fix it and try again: {}", rpc.message);
+            Error::new(ErrorKind::Config, message).with_rpc(rpc.clone())
+        }
+        _ => error,
+    }
+}
+
+/// Codex reports an unset key as null.
+fn drop_nulls(table: &mut Map<String, Value>) {
+    table.retain(|_, value| !value.is_null());
+    table.values_mut().filter_map(Value::as_object_mut).for_each(drop_nulls);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn denies_are_gathered_along_extends_and_the_child_wins() {
+        let config: UserConfig = serde_json::from_value(json!({
+            "default_permissions": "child",
+            "permissions": {
+                "child": {"extends": "base", "workspace_roots": {"/extra": true}, "filesystem": {"/b": "write"}},
+                "base": {"extends": "child", "filesystem": {
+                    ":root": "deny", "/a": "deny", "/b": "deny", ":workspace_roots": {"*.env": "deny"},
+                }},
+                "unused": {"filesystem": {"/c": "deny"}},
+            },
+        }))
+        .unwrap();
+        let env = Some("*.env".to_owned());
+        let denied =
+            [("/a".to_owned(), None), ("/extra".to_owned(), env.clone()), (":workspace_roots".to_owned(), env)];
+        assert_eq!(config.reads().denied, denied);
+    }
+}
