@@ -1,0 +1,1 @@
+//! Empty, so that `cargo build --lib` builds the libraries and neither program.

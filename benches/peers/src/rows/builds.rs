@@ -1,0 +1,43 @@
+//! The CPU time of a release build: of each library alone, and of a small program on top of it.
+//!
+//! The program shows whether a library only puts its work off until it is used, as generic and inline code does.
+
+use std::{env, process::Command};
+
+use anyhow::Result;
+use nix::sys::resource::UsageWho;
+
+use super::{Verdict, output};
+use crate::{
+    clients::{CODES, OURS},
+    usage,
+};
+
+/// Returns the CPU seconds that it took.
+fn cargo(command: &str, args: &[&str]) -> Result<f64> {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(env!("CARGO_MANIFEST_DIR")).env("RUSTC_WRAPPER", "").env("CARGO_INCREMENTAL", "0");
+    let before = usage::cpu(UsageWho::RUSAGE_CHILDREN)?;
+    output(cargo.args([command, "--release", "--target-dir", "target/builds", "--package"]).args(args))?;
+    Ok((usage::cpu(UsageWho::RUSAGE_CHILDREN)? - before).as_secs_f64())
+}
+
+fn build(library: &str) -> Result<(f64, f64)> {
+    cargo("clean", &[library])?;
+    Ok((cargo("build", &["small", "--lib"])?, cargo("build", &["small", "--bin", &format!("on-{library}")])?))
+}
+
+pub(super) fn compare() -> Result<Verdict> {
+    cargo("build", &["small", "--lib"])?;
+    let ((ours, our_program), (theirs, their_program)) = (build(OURS)?, build(CODES)?);
+    Ok(Verdict {
+        workload: "Release build of the library crate",
+        target: format!("at most half the CPU time of `{CODES}`"),
+        measured: format!(
+            "{:.0}%: {ours:.1} s against {theirs:.1} s; a small program adds {our_program:.1} s against \
+             {their_program:.1} s",
+            100.0 * ours / theirs
+        ),
+        met: ours <= theirs / 2.0,
+    })
+}

@@ -1,0 +1,128 @@
+//! Runs the comparisons, and prints them as Markdown.
+
+mod builds;
+mod streams;
+mod turns;
+
+use std::{
+    env,
+    ffi::OsStr,
+    process::{Command, Stdio},
+    thread::available_parallelism,
+};
+
+use anyhow::{Context, Result, ensure};
+use codex_agent::testing::RealCodex;
+use tokio::runtime::Runtime;
+
+use crate::{
+    clients::OURS,
+    recording, usage,
+    workload::{Job, Report},
+};
+
+/// How many runs a median is taken of.
+const RUNS: usize = 7;
+
+/// Real Codex on the scripted model, and its recording.
+struct Stage {
+    real: RealCodex,
+    /// The model runs on it.
+    _runtime: Runtime,
+}
+
+impl Stage {
+    fn new() -> Result<Self> {
+        let runtime = Runtime::new()?;
+        let real = runtime.block_on(RealCodex::builder().start())?;
+        runtime.block_on(recording::record(&real))?;
+        Ok(Self { real, _runtime: runtime })
+    }
+
+    /// A program whose Codex is the replay server.
+    fn replaying(&self, program: impl AsRef<OsStr>) -> Result<Command> {
+        let mut command = self.real.command(program);
+        command.env("CODEX_BIN", env::current_exe()?);
+        Ok(command)
+    }
+
+    fn replay(&self, client: &str, job: Job) -> Result<Report> {
+        report(self.replaying(env::current_exe()?)?.args(["client", client, &job.prompt()]))
+    }
+}
+
+/// What a command prints, if it succeeds.
+fn output(command: &mut Command) -> Result<String> {
+    let program = command.get_program().to_owned();
+    let output = command.stdin(Stdio::null()).output().with_context(|| format!("can't start {program:?}"))?;
+    let args: Vec<_> = command.get_args().collect();
+    ensure!(output.status.success(), "{program:?} {args:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
+}
+
+fn report(command: &mut Command) -> Result<Report> {
+    Ok(serde_json::from_str(&output(command)?)?)
+}
+
+fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut values: Vec<_> = values.into_iter().collect();
+    values.sort_by(f64::total_cmp);
+    values[values.len() / 2]
+}
+
+/// One line of the table of targets.
+struct Verdict {
+    workload: &'static str,
+    target: String,
+    measured: String,
+    met: bool,
+}
+
+#[derive(Default)]
+struct Tables {
+    verdicts: Vec<Verdict>,
+    /// The lines of the table of every client's CPU and memory.
+    costs: Vec<String>,
+}
+
+pub fn print(filters: &[&str]) -> Result<()> {
+    let names: Vec<_> =
+        streams::ROWS.iter().map(|row| row.name).chain(["sleeper", "tenfold", "turn", "build"]).collect();
+    if let Some(unknown) = filters.iter().find(|filter| !names.contains(filter)) {
+        anyhow::bail!("there is no row {unknown:?}. Name none, or some of: {}", names.join(" "));
+    }
+    let (stage, mut tables) = (Stage::new()?, Tables::default());
+    for name in names.into_iter().filter(|name| filters.is_empty() || filters.contains(name)) {
+        eprintln!("measuring {name}");
+        match name {
+            "sleeper" => tables.verdicts.push(streams::sleeper(&stage)?),
+            "tenfold" => tables.verdicts.push(streams::tenfold(&stage)?),
+            "turn" => tables.verdicts.extend(turns::compare(&stage)?),
+            "build" => tables.verdicts.push(builds::compare()?),
+            name => streams::row(name)?.compare(&stage, &mut tables)?,
+        }
+    }
+
+    println!("| Workload | Target | Measured | Met |\n|---|---|---|---|");
+    for Verdict { workload, target, measured, met } in tables.verdicts {
+        println!("| {workload} | {target} | {measured} | {} |", if met { "yes" } else { "**no**" });
+    }
+    if !tables.costs.is_empty() {
+        println!("\n| CPU and peak memory | Frames | {} |\n|---|--:|--:|--:|--:|--:|", streams::CLIENTS.join(" | "));
+        println!("{}", tables.costs.join("\n"));
+    }
+    let processor = usage::field("/proc/cpuinfo", "model name").unwrap_or_else(|_| env::consts::ARCH.to_owned());
+    let rustc = output(Command::new("rustc").arg("--version"))?;
+    let rustc = rustc.split(" (").next().unwrap_or_default();
+    println!("\n{processor}, {} cores, Linux, {rustc}, Codex {}.", available_parallelism()?, stage.real.version());
+    Ok(())
+}
+
+/// Runs this crate's client once, on one row's workload, under a profiler.
+pub fn profile(row: &str, program: &str, args: &[&str]) -> Result<()> {
+    let (job, stage) = (streams::row(row)?.job, Stage::new()?);
+    let mut command = stage.replaying(program)?;
+    command.args(args).arg(env::current_exe()?).args(["client", OURS, &job.prompt()]);
+    ensure!(command.status()?.success(), "{program} failed");
+    Ok(())
+}

@@ -1,0 +1,166 @@
+//! The rows that the replay server plays.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{RUNS, Stage, Tables, Verdict, median};
+use crate::{
+    clients::{BARE, CODES, OURS, SDK},
+    recording::Recording,
+    workload::{Job, Report, Tape},
+};
+
+pub const CLIENTS: [&str; 4] = [OURS, CODES, SDK, BARE];
+
+const MIB: f64 = (1 << 20) as f64;
+
+pub struct Row {
+    pub name: &'static str,
+    title: &'static str,
+    pub job: Job,
+    /// How many times less CPU than the best peer.
+    target: f64,
+    peak_mib: Option<f64>,
+}
+
+const fn plain(name: &'static str, title: &'static str, job: Job, target: f64) -> Row {
+    Row { name, title, job, target, peak_mib: None }
+}
+
+const PACED: Job = Job { gap: Duration::from_micros(200), ..Job::new(Tape::Text, 30) };
+
+pub const ROWS: [Row; 6] = [
+    plain("deltas", "Text deltas in bulk", Job::new(Tape::Text, 3000), 3.0),
+    plain("sessions", "100 sessions interleaved", Job { sessions: 100, ..Job::new(Tape::Text, 30) }, 2.5),
+    plain("mix", "A mix of items, output and usage", Job::new(Tape::Mix, 1000), 2.5),
+    plain("paced", "Deltas arriving one at a time", PACED, 1.0),
+    plain("approvals", "Approval round trips", Job::new(Tape::Approval, 3000), 1.4),
+    Row { peak_mib: Some(55.0), ..plain("huge", "One 16 MiB frame", Job::new(Tape::Output, 1), 1.5) },
+];
+
+const AWAKE: Job = Job { sessions: 2, ..Job::new(Tape::Text, 3000) };
+const ASLEEP: Job = Job { nap: Duration::from_secs(3), ..AWAKE };
+
+pub fn row(name: &str) -> Result<&'static Row> {
+    ROWS.iter().find(|row| row.name == name).with_context(|| format!("the replay server plays no row {name:?}"))
+}
+
+/// The runs of one client on one job.
+struct Runs(Vec<Report>);
+
+impl Runs {
+    /// Takes turns, so that a slow spell of the machine hits all alike.
+    fn interleaved<const N: usize>(stage: &Stage, runs: usize, entrants: [(&str, Job); N]) -> Result<[Self; N]> {
+        let mut all = entrants.map(|_| Self(Vec::new()));
+        for _ in 0..runs {
+            for ((client, job), runs) in entrants.iter().zip(&mut all) {
+                runs.0.push(stage.replay(client, *job)?);
+            }
+        }
+        Ok(all)
+    }
+
+    fn cpu_ms(&self) -> f64 {
+        median(self.0.iter().map(|report| report.cpu.as_secs_f64() * 1e3))
+    }
+
+    fn peak_mib(&self) -> f64 {
+        median(self.0.iter().map(|report| report.peak_bytes as f64 / MIB))
+    }
+
+    fn turn_ms(&self) -> f64 {
+        median(self.0.iter().flat_map(|report| &report.turns).map(|turn| turn.as_secs_f64() * 1e3))
+    }
+
+    /// How many runs delivered something else than the bare loop.
+    fn faulty(&self, bare: &Report) -> usize {
+        self.0.iter().filter(|report| report.delivered != bare.delivered).count()
+    }
+}
+
+/// The frames that one session's repeats come to, and their bytes.
+fn size(stage: &Stage, job: Job) -> Result<(usize, usize)> {
+    let recording = Recording::read(stage.real.codex_home())?;
+    let [_, middle, _] = recording.parts(job.tape)?;
+    Ok((middle.len() * job.repeats, middle.concat().len() * job.repeats))
+}
+
+impl Row {
+    pub(super) fn compare(&self, stage: &Stage, tables: &mut Tables) -> Result<()> {
+        let all = Runs::interleaved(stage, RUNS, CLIENTS.map(|client| (client, self.job)))?;
+        let [ours, codes, sdk, bare] = &all;
+        let expected = &bare.0[0];
+        ensure!(ours.faulty(expected) == 0, "{OURS} did not deliver what the bare loop did: {:?}", ours.0);
+
+        let ratio = codes.cpu_ms().min(sdk.cpu_ms()) / ours.cpu_ms();
+        let mut verdict = Verdict {
+            workload: self.title,
+            target: format!("{}x less CPU than the best peer", self.target),
+            measured: format!("{ratio:.2}x"),
+            met: ratio >= self.target,
+        };
+        if self.target == 1.0 {
+            verdict.target = "no more CPU than the best peer".to_owned();
+            verdict.measured = format!("{:.0}% of it", 100.0 / ratio);
+        }
+        if let Some(limit) = self.peak_mib {
+            verdict.target += &format!(", peak at most {limit} MiB");
+            verdict.measured += &format!(", {:.0} MiB", ours.peak_mib());
+            verdict.met &= ours.peak_mib() <= limit;
+        }
+        tables.verdicts.push(verdict);
+
+        let cells = all.each_ref().map(|runs| {
+            let cost = format!("{:.0} ms, {:.0} MiB", runs.cpu_ms(), runs.peak_mib());
+            match runs.faulty(expected) {
+                0 => cost,
+                faulty => format!("{cost} (lost events in {faulty} of {RUNS} runs)"),
+            }
+        });
+        let frames = size(stage, self.job)?.0 * self.job.sessions;
+        tables.costs.push(format!("| {} | {frames} | {} |", self.title, cells.join(" | ")));
+        Ok(())
+    }
+}
+
+/// Two sessions in a flood, with both consumers awake and with one asleep.
+pub(super) fn sleeper(stage: &Stage) -> Result<Verdict> {
+    let [asleep, awake] = Runs::interleaved(stage, 5, [(OURS, ASLEEP), (OURS, AWAKE)])?;
+    let lost = asleep.faulty(&stage.replay(BARE, AWAKE)?) > 0;
+    let share = (asleep.peak_mib() - awake.peak_mib()) * MIB / size(stage, ASLEEP)?.1 as f64;
+    let (beside_sleeper, beside_reader) = (asleep.turn_ms(), awake.turn_ms());
+    Ok(Verdict {
+        workload: "A consumer that sleeps 3 s in a flood",
+        target: "nothing lost, other sessions undelayed, backlog at most half its size on the wire".to_owned(),
+        measured: format!(
+            "{} lost; the other session took {beside_sleeper:.0} ms ({beside_reader:.0} ms with no sleeper); \
+             backlog {:.0}%",
+            if lost { "events" } else { "nothing" },
+            share * 100.0
+        ),
+        // A fifth is allowed for noise. Waiting for the sleeper would take ten times as long.
+        met: !lost && beside_sleeper <= beside_reader * 1.2 && share <= 0.5,
+    })
+}
+
+pub(super) fn tenfold(stage: &Stage) -> Result<Verdict> {
+    let (mut worst, mut ratios) = (0.0_f64, Vec::new());
+    for (name, job) in ROWS.iter().map(|row| (row.name, row.job)).chain([("sleeper", ASLEEP)]) {
+        let larger = Job { repeats: job.repeats * 10, ..job };
+        // The two that spend seconds waiting get fewer runs.
+        let runs = if job.gap.is_zero() && job.nap.is_zero() { 5 } else { 3 };
+        let [small, large] = Runs::interleaved(stage, runs, [(OURS, job), (OURS, larger)])?;
+        let expected = stage.replay(BARE, Job { gap: Duration::ZERO, ..larger })?;
+        ensure!(large.faulty(&expected) == 0, "{OURS} did not deliver what the bare loop did: {:?}", large.0);
+        let ratio = large.cpu_ms() / small.cpu_ms();
+        worst = worst.max(ratio);
+        ratios.push(format!("{name} {ratio:.1}x"));
+    }
+    Ok(Verdict {
+        workload: "Ten times any of these",
+        target: "at most 11x the CPU".to_owned(),
+        measured: ratios.join(", "),
+        met: worst <= 11.0,
+    })
+}

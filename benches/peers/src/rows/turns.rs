@@ -1,0 +1,57 @@
+//! Turns on real Codex: this crate, a bare connection, and the TypeScript SDK.
+
+use std::{env, fs, path::Path, process::Command};
+
+use anyhow::{Result, ensure};
+
+use super::{RUNS, Stage, Verdict, median, output, report};
+use crate::{
+    clients::{BARE, OURS},
+    workload::{Job, Tape},
+};
+
+/// Of which the first is cold, and left out.
+const TURNS: usize = 11;
+const ANSWER: &str = "Done.";
+
+pub(super) fn compare(stage: &Stage) -> Result<[Verdict; 2]> {
+    let package = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let installed = package.join("target/typescript");
+    fs::create_dir_all(&installed)?;
+    for file in ["package.json", "turns.mjs"] {
+        fs::copy(package.join("typescript").join(file), installed.join(file))?;
+    }
+    // Its optional dependency is a Codex of its own, and all three are to drive the same one.
+    output(Command::new("npm").args(["install", "--omit=optional", "--ignore-scripts"]).current_dir(&installed))?;
+
+    stage.real.script().every_turn(|turn| turn.says(ANSWER));
+    let prompt = Job { turns: TURNS, ..Job::new(Tape::Text, 1) }.prompt();
+    let mut times = [const { Vec::new() }; 3];
+    for _ in 0..RUNS {
+        for (client, times) in [OURS, BARE].into_iter().zip(&mut times) {
+            let done = report(stage.real.command(env::current_exe()?).args(["client", client, &prompt]))?;
+            ensure!(done.delivered.pieces == 2 * TURNS as u64, "{client} did not get a delta and a message each turn");
+            times.extend(done.turns[1..].iter().map(|turn| turn.as_secs_f64() * 1e3));
+        }
+        let mut node = stage.real.command("node");
+        node.arg(installed.join("turns.mjs"));
+        let turns: Vec<f64> = serde_json::from_str(&output(node.args([&TURNS.to_string(), &prompt, ANSWER]))?)?;
+        times[2].extend(&turns[1..]);
+    }
+    let [ours, bare, typescript] = times.map(median);
+    let workload = "A warm turn on real Codex";
+    Ok([
+        Verdict {
+            workload,
+            target: "within 10% of a bare connection".to_owned(),
+            measured: format!("{ours:.1} ms against {bare:.1} ms"),
+            met: ours <= bare * 1.1,
+        },
+        Verdict {
+            workload,
+            target: "3x faster than the TypeScript SDK".to_owned(),
+            measured: format!("{:.1}x ({typescript:.0} ms)", typescript / ours),
+            met: typescript >= ours * 3.0,
+        },
+    ])
+}
