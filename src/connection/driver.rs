@@ -56,16 +56,18 @@ pub(super) fn drive(connection: Arc<Connection>, transport: Transport) -> impl F
         };
         let mut unsent = Unsent::default();
         let mut read_to_end = false;
+        // In a fixed order, so that a test under paused time takes the same course on every run.
         let broke = tokio::select! {
+            biased;
             read = &mut finale.reading => {
                 read_to_end = true;
                 read.unwrap_or_else(|panic| Err(io::Error::other(panic))).err()
             }
-            error = write(&connection, &mut writer, &mut unsent) => Some(error),
             () = keep_time(&connection) => {
                 connection.with(|state| state.end(client_closed()));
                 None
             }
+            error = write(&connection, &mut writer, &mut unsent) => Some(error),
             () = exited => None,
         };
         if process.is_none() {
@@ -197,6 +199,7 @@ async fn keep_time(connection: &Arc<Connection>) {
             }
         };
         tokio::select! {
+            biased;
             () = ring => connection.with(|state| state.on_alarm()),
             () = connection.rescheduled.notified() => {}
         }
