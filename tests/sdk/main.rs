@@ -1,8 +1,15 @@
 //! The SDK as its users see it: on the fake, and on real Codex with a scripted model.
 
+mod agents;
+mod asking;
+mod connection;
+mod endings;
 mod output;
 mod policy;
 mod programs;
+mod puppet;
 mod remote;
 mod runs;
+mod sleeper;
 mod tools;
+mod turns;
