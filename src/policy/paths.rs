@@ -8,6 +8,9 @@ use std::{
 /// Folders from which Git and Codex take programs to run. Codex's sandbox keeps them read-only too.
 const PROTECTED: [&str; 3] = [".git", ".codex", ".agents"];
 
+/// Linux's limit, in bytes.
+const LONGEST_PATH: usize = 4096;
+
 /// A folder, fixed to where it was when the rule was made, so that replacing it with a link moves nothing.
 pub(super) struct Folder(Option<PathBuf>);
 
@@ -46,11 +49,10 @@ impl Folder {
     /// Where in this folder `path` leads.
     fn locate(&self, path: &Path) -> Option<PathBuf> {
         let root = self.0.as_ref()?;
+        let place = resolve(path)?.strip_prefix(root).ok()?.to_owned();
         // The kernel follows a link before `..`, but Codex and `cd` fold `..` first. Both must stay inside.
-        if path.components().any(|part| part == Component::ParentDir) && !resolve(&fold(path))?.starts_with(root) {
-            return None;
-        }
-        Some(resolve(path)?.strip_prefix(root).ok()?.to_owned())
+        let climbs = path.components().any(|part| part == Component::ParentDir);
+        (!climbs || resolve(&fold(path))?.starts_with(root)).then_some(place)
     }
 }
 
@@ -65,22 +67,25 @@ pub(super) fn is_hard_linked(path: &Path) -> bool {
 
 /// The physical form of an absolute path whose end need not exist yet.
 ///
-/// `None` if that can't be told: a dangling link, a loop, an unreadable folder, or `..` below a missing one.
+/// `None` if that can't be told: a dangling link, a loop, an unreadable folder, `..` below a missing one, or a path
+/// that is too long.
 fn resolve(path: &Path) -> Option<PathBuf> {
+    if !path.is_absolute() || path.as_os_str().len() > LONGEST_PATH {
+        return None;
+    }
     // A trailing slash would hide a dangling link from `symlink_metadata`.
-    let path: PathBuf = path.is_absolute().then(|| path.components().collect())?;
-    for existing in path.ancestors() {
-        match existing.canonicalize() {
-            Ok(physical) => {
-                let missing = path.strip_prefix(existing).ok()?;
-                let only_names = missing.components().all(|part| matches!(part, Component::Normal(_)));
-                return only_names.then(|| physical.join(missing));
-            }
-            Err(error) if matches!(error.kind(), NotFound | NotADirectory) && existing.symlink_metadata().is_err() => {}
+    let path = PathBuf::from_iter(path.components());
+    // From the root down, so that the folders that exist bound the cost, and not the model's text.
+    let mut existing = None;
+    for step in Vec::from_iter(path.ancestors()).into_iter().rev() {
+        match step.symlink_metadata() {
+            Ok(_) => existing = Some(step),
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => break,
             Err(_) => return None,
         }
     }
-    None
+    let (physical, missing) = (existing?.canonicalize().ok()?, path.strip_prefix(existing?).ok()?);
+    missing.components().all(|part| matches!(part, Component::Normal(_))).then(|| physical.join(missing))
 }
 
 fn fold(path: &Path) -> PathBuf {

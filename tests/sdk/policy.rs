@@ -192,6 +192,7 @@ fn path_rules_judge_where_a_path_leads() {
         "loop/a",
         "out/back",
         "deep/../../a",
+        &"new/".repeat(2000),
     ] {
         assert_eq!(both(&["a", out]), [Abstain, Deny], "{out}");
     }
