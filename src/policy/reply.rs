@@ -74,11 +74,7 @@ fn give_leave(wire: &ServerRequest, decision: &Decision) -> Result<Reply, String
             encode(ExecCommandApprovalResponse::new(pick(decision, words)))
         }
         ServerRequest::PermissionsRequestApproval(params) => encode(grant(&params.permissions, decision)),
-        ServerRequest::McpServerElicitationRequest(_) => {
-            let mut response = elicitation_response(decision, Some(json!({})));
-            response.meta = (*decision == Decision::AllowForSession).then(|| json!({ "persist": "session" }));
-            encode(response)
-        }
+        ServerRequest::McpServerElicitationRequest(_) => encode(elicitation_response(decision, Some(json!({})))),
         ServerRequest::DynamicToolCall(_) if decision.grants() => Ok(Reply::CallTool),
         ServerRequest::DynamicToolCall(_) => encode(Tools::response(Err(DENIED.into()))),
         _ if decision.grants() => Err("no policy can grant it".into()),

@@ -140,9 +140,12 @@ impl Request {
 
     /// What to remember of a grant for the session, where Codex can't remember it.
     pub(crate) fn grant_key(&self) -> Option<String> {
-        match self.action() {
-            Action::HostTool(call) => Some(call.name.clone()),
-            _ => None,
-        }
+        let tool = match self.action() {
+            Action::HostTool(call) => (None, &call.name),
+            // Codex (0.152 to 0.177) forgets such a grant if it is set to ask about every tool, as it is by default here.
+            Action::McpTool(call) => (Some(&call.server), call.name.as_ref()?),
+            _ => return None,
+        };
+        Some(format!("{tool:?}"))
     }
 }
