@@ -9,6 +9,7 @@ mod policy;
 mod programs;
 mod puppet;
 mod remote;
+mod requests;
 mod runs;
 mod sleeper;
 mod tools;
