@@ -15,7 +15,7 @@ pub mod testing;
 pub mod tool;
 mod transport;
 
-pub use client::{Call, Client, ClientBuilder, Version};
+pub use client::{AccountStatus, Call, Client, ClientBuilder, Listing, SignIn, Threads, Version};
 pub use error::{Error, ErrorKind, Result, RpcError};
 pub use event::{Event, Events, Outcome, Status};
 pub use input::Input;

@@ -1,15 +1,66 @@
-//! Who is signed in.
+//! Who is signed in, and what they can use.
 
-use crate::{Client, Error, ErrorKind, Result, protocol::GetAccountParams};
+use std::path::Path;
 
+use super::{Listing, listing::pages, threads::folder_for_codex};
+use crate::{
+    Client, Error, ErrorKind, Result,
+    protocol::{Account, GetAccountParams, Model, ModelListParams, SkillMetadata, SkillsListParams},
+};
+
+/// Whether Codex can reach its default model provider as it is.
+#[derive(Clone, Debug, PartialEq)]
+pub enum AccountStatus {
+    /// With this account. Only a run shows whether the provider still accepts it.
+    SignedIn(Account),
+    /// The provider needs a sign-in, and there is none.
+    SignedOut,
+    /// The provider has credentials of its own, or needs none.
+    NotNeeded,
+}
+
+/// # Account, models and skills
 impl Client {
+    /// Who is signed in.
+    pub async fn account(&self) -> Result<AccountStatus> {
+        let status = self.request(GetAccountParams::new()).await?;
+        Ok(match status.account {
+            Some(account) => AccountStatus::SignedIn(account),
+            None if status.requires_openai_auth => AccountStatus::SignedOut,
+            None => AccountStatus::NotNeeded,
+        })
+    }
+
+    /// Every model that Codex knows, with its efforts and service tiers. Leave the `hidden` ones out of a menu.
+    pub fn models(&self) -> Listing<Model> {
+        let mut params = ModelListParams::new();
+        params.include_hidden = Some(true);
+        Listing::new(pages(self.clone(), params, |params| &mut params.cursor))
+    }
+
+    /// The skills that a session in `folder` can be given with [`Input::skill`](crate::Input::skill).
+    pub async fn skills(&self, folder: impl AsRef<Path>) -> Result<Vec<SkillMetadata>> {
+        let mut params = SkillsListParams::new();
+        params.cwds = Some(vec![folder_for_codex(self, folder.as_ref())?]);
+        params.force_reload = Some(true);
+        Ok(self.request(params).await?.data.into_iter().flat_map(|entry| entry.skills).collect())
+    }
+
     /// With nobody signed in, Codex starts threads and turns as usual, and then retries the model for a long time.
     pub(crate) async fn ensure_signed_in(&self) -> Result<()> {
-        let status = self.request(GetAccountParams::new()).await?;
-        if status.account.is_some() || !status.requires_openai_auth {
-            return Ok(());
+        match self.account().await {
+            Ok(AccountStatus::SignedOut) => {
+                let ways = if self.is_spawned() {
+                    "Run `codex login`, set CODEX_API_KEY, or use `ClientBuilder::api_key` or"
+                } else {
+                    "Run `codex login` where the server runs, or use"
+                };
+                let message = format!("nobody is signed in to Codex. {ways} `Client::sign_in_with_device_code`");
+                Err(Error::new(ErrorKind::SignIn, message))
+            }
+            // Codex 0.177 refuses to describe a ChatGPT account when it can't reach the account service.
+            Err(error) if error.kind() != ErrorKind::Rejected => Err(error),
+            _ => Ok(()),
         }
-        let message = "nobody is signed in to Codex. Run `codex login`, or `codex login --with-api-key`";
-        Err(Error::new(ErrorKind::SignIn, message))
     }
 }

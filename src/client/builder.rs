@@ -10,7 +10,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Client, Inner};
+use super::{AccountStatus, Client, Inner, api_key::ApiKey};
 use crate::{
     Error, ErrorKind, OnStall, Result, Transport,
     connection::{Connection, Limits},
@@ -29,6 +29,7 @@ pub struct ClientBuilder {
     launch: Launch,
     name: String,
     version: String,
+    api_key: Option<ApiKey>,
     experimental: bool,
     credentials: Option<Arc<dyn Credentials>>,
     limits: Limits,
@@ -42,6 +43,7 @@ impl Default for ClientBuilder {
             launch: Launch { args, ..Launch::default() },
             name: env!("CARGO_PKG_NAME").into(),
             version: env!("CARGO_PKG_VERSION").into(),
+            api_key: None,
             experimental: true,
             credentials: None,
             limits: Limits::default(),
@@ -108,6 +110,18 @@ impl ClientBuilder {
     /// interrupt leaves the run's commands running until the session closes.
     pub fn experimental_api(mut self, on: bool) -> Self {
         self.experimental = on;
+        self
+    }
+
+    /// Signs in with this API key, for this Codex process only. Nothing is written, and a stored login is left alone.
+    ///
+    /// Without it, [`spawn`](Self::spawn) does the same with `CODEX_API_KEY`, else `OPENAI_API_KEY`, if the provider
+    /// needs a sign-in and nobody is signed in; finding that out costs a second start. To prevent it, set both to `""`
+    /// with [`env`](Self::env).
+    ///
+    /// [`connect`](Self::connect) sends a key only to a local server whose `cli_auth_credentials_store` is `ephemeral`.
+    pub fn api_key(mut self, key: impl AsRef<str>) -> Self {
+        self.api_key = Some(ApiKey::new(key.as_ref(), "`ClientBuilder::api_key`"));
         self
     }
 
@@ -189,10 +203,24 @@ impl ClientBuilder {
 /// # Starting
 impl ClientBuilder {
     /// Starts `codex app-server` and shakes hands with it. Cancel safe: the process is ended.
-    pub async fn spawn(self) -> Result<Client> {
+    pub async fn spawn(mut self) -> Result<Client> {
+        if self.api_key.is_none() {
+            // A Codex that keeps its login in memory can't see a stored one, so an ordinary one has to look first.
+            let client = self.start().await?;
+            self.api_key = ApiKey::in_environment(&self.launch);
+            if self.api_key.is_none() || client.account().await != Ok(AccountStatus::SignedOut) {
+                return Ok(client);
+            }
+            client.close().await?;
+        }
+        self.api_key.iter().for_each(|key| key.prepare(&mut self.launch));
+        self.sign_in(self.start().await?).await
+    }
+
+    async fn start(&self) -> Result<Client> {
         let mut attempt = 1;
         loop {
-            let client = self.client(self.launch.spawn().await?);
+            let client = self.client(self.masked(self.launch.spawn().await?));
             let Err(error) = self.shake_hands(&client).await else { return Ok(client) };
             client.close().await?;
             if attempt == START_ATTEMPTS || !client.connection().ended().await.contended {
@@ -207,14 +235,29 @@ impl ClientBuilder {
 
     /// Shakes hands with a server that is already running, or with a fake.
     pub async fn connect(self, transport: Transport) -> Result<Client> {
-        let client = self.client(transport);
-        self.shake_hands(&client).await.map(|()| client)
+        let client = self.client(self.masked(transport));
+        self.shake_hands(&client).await?;
+        self.sign_in(client).await
     }
 
     fn client(&self, transport: Transport) -> Client {
         let process_id = transport.process.as_ref().and_then(|process| process.id());
         let connection = Connection::start(transport, self.limits, self.experimental, self.credentials.clone());
         Client(Arc::new(Inner { connection, launch: self.launch.clone(), process_id, server: OnceLock::new() }))
+    }
+
+    fn masked(&self, transport: Transport) -> Transport {
+        self.api_key.iter().fold(transport, |transport, key| key.mask(transport))
+    }
+
+    async fn sign_in(&self, client: Client) -> Result<Client> {
+        if let Some(key) = &self.api_key
+            && let Err(error) = key.sign_in(&client).await
+        {
+            client.close().await?;
+            return Err(error);
+        }
+        Ok(client)
     }
 
     async fn shake_hands(&self, client: &Client) -> Result<()> {

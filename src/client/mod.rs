@@ -1,8 +1,13 @@
 //! The connection to Codex, as callers hold it.
 
 mod account;
+mod api_key;
 mod builder;
 mod call;
+mod listing;
+mod rate_limits;
+mod sign_in;
+mod threads;
 mod version;
 
 use std::{
@@ -14,7 +19,10 @@ use std::{
 
 use serde_json::Value;
 
-pub use self::{builder::ClientBuilder, call::Call, version::Version};
+pub use self::{
+    account::AccountStatus, builder::ClientBuilder, call::Call, listing::Listing, sign_in::SignIn, threads::Threads,
+    version::Version,
+};
 use crate::{
     Error, Events, Result, SessionBuilder,
     connection::{Connection, Outgoing, backlog},
@@ -64,9 +72,9 @@ impl Client {
     ///
     /// ```no_run
     /// # async fn example(client: codex_agent::Client) -> codex_agent::Result<()> {
-    /// use codex_agent::protocol::ModelListParams;
+    /// use codex_agent::protocol::ConfigReadParams;
     ///
-    /// let models = client.request(ModelListParams::new()).await?;
+    /// let config = client.request(ConfigReadParams::new()).await?.config;
     /// # Ok(()) }
     /// ```
     pub fn request<M: Method>(&self, params: M) -> Call<M::Reply> {

@@ -17,6 +17,7 @@ pub(super) fn refusal(method: &str, rpc: RpcError) -> Error {
         (ThreadInUse, "Close the thread in the other process, or fork it")
     } else if says(&[
         "no rollout found",
+        "no archived rollout found",
         "thread not found",
         "thread not loaded",
         "invalid thread id",

@@ -86,6 +86,7 @@ impl Environment {
                 let value = value.to_str()?.trim();
                 if looks_secret(name) || is_named(&configured.secret, name) { Some(value) } else { url_login(value) }
             })
+            .chain(launch.secrets.iter().map(String::as_str))
             .filter(|secret| secret.len() >= SHORTEST_SECRET)
             .map(str::to_owned)
             .collect();

@@ -27,6 +27,8 @@ pub(crate) struct Launch {
     pub(crate) pass_env: Vec<OsString>,
     /// Passes on all of the host's variables.
     pub(crate) inherit_env: bool,
+    /// Texts to keep out of error messages, beyond the values of secret variables.
+    pub(crate) secrets: Vec<String>,
 }
 
 impl Launch {
