@@ -29,6 +29,8 @@ pub(super) enum Waiter {
     /// The reply names a thread, whose frames may follow in the same read.
     Opener(SessionKey, Replier),
     Session(SessionKey, Purpose),
+    /// The reply describes a thread that made a request and that no session knows.
+    Stranger,
 }
 
 /// What a connection is like, apart from its limits.

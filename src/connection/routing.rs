@@ -5,16 +5,19 @@ use std::{mem, path::Path, sync::Arc};
 use serde_json::value::RawValue;
 
 use super::{
-    context::REFUSED,
+    context::{REFUSED, Waiter},
     frame::{Frame, Unreadable},
     judge::Job,
     orphans::Orphan,
     state::State,
 };
 use crate::{
-    Decision, Event, Request,
+    Decision, Event, Request, Result,
     policy::{self, Reach, Reply, Ruling, printable},
-    protocol::{RequestId, ServerNotification, ServerRequest},
+    protocol::{
+        RequestId, ServerNotification, ServerRequest, Thread, ThreadReadParams, ThreadReadResponse,
+        ThreadUnsubscribeParams,
+    },
 };
 
 impl State {
@@ -59,7 +62,7 @@ impl State {
             self.orphans.keep(Orphan { thread_id: thread_id.into(), line: line.into(), request, deadline });
             self.expire_orphans();
             if matches!(frame, Frame::Request(..)) {
-                return;
+                return self.ask_about_stranger(thread_id);
             }
         }
         let event = match frame {
@@ -137,6 +140,28 @@ impl State {
     fn refuse(&mut self, id: &RequestId, method: &str, reason: &str) {
         self.cx.refuse(id, reason);
         self.subscribers.push(&Event::Refused { method: method.into(), reason: reason.into() }, method.len());
+    }
+
+    /// Codex subscribes every client of a shared server to each new sub-agent, and takes the first answer to a request.
+    /// Denying another client's would answer in its policy's place.
+    fn ask_about_stranger(&mut self, thread_id: &str) {
+        if !self.cx.traits.spawned && self.open_strangers < self.cx.limits.max_in_flight {
+            self.open_strangers += 1;
+            self.cx.control(&ThreadReadParams::new(thread_id), Waiter::Stranger);
+        }
+    }
+
+    pub(super) fn on_stranger(&mut self, reply: Result<&RawValue>) {
+        self.open_strangers -= 1;
+        let reply = reply.ok().and_then(|reply| serde_json::from_str::<ThreadReadResponse>(reply.get()).ok());
+        let Some(Thread { id, parent_thread_id: Some(parent), session_id: root, .. }) = reply.map(|it| it.thread)
+        else {
+            return;
+        };
+        if [&id, &parent, &root].iter().all(|thread_id| !self.cx.routes.contains_key(thread_id.as_str())) {
+            self.orphans.take(|orphan| orphan.thread_id == id);
+            self.cx.control(&ThreadUnsubscribeParams::new(id), Waiter::Nobody);
+        }
     }
 
     /// Denies the requests that no session has claimed in time.

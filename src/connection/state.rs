@@ -27,6 +27,8 @@ pub(crate) struct State {
     pub(super) touched: Vec<SessionKey>,
     /// Requests that the credentials handler is working on.
     pub(super) open_credentials: usize,
+    /// Unknown threads that Codex is being asked about.
+    pub(super) open_strangers: usize,
     closing: bool,
     ended: Option<Error>,
 }
@@ -40,6 +42,7 @@ impl State {
             subscribers: Subscribers::default(),
             touched: Vec::new(),
             open_credentials: 0,
+            open_strangers: 0,
             closing: false,
             ended: None,
         }
@@ -156,6 +159,7 @@ impl State {
     pub(super) fn resolve(&mut self, waiter: Waiter, reply: Result<&RawValue>) {
         match waiter {
             Waiter::Nobody => {}
+            Waiter::Stranger => self.on_stranger(reply),
             Waiter::Caller(replier) => _ = replier.send(reply.map(RawValue::to_owned)),
             Waiter::Opener(key, replier) => {
                 _ = replier.send(reply.and_then(|reply| self.opened(key, reply).map(|()| reply.to_owned())));

@@ -64,12 +64,13 @@ impl Client {
         let connection = self.connection();
         let text = |raw: Option<&RawValue>| serde_json::from_str::<String>(raw?.get()).ok();
         let resumed = text(member(request.params.get(), "threadId")).filter(|_| request.method == "thread/resume");
-        if let Some(thread_id) = resumed {
+        if let Some(thread_id) = &resumed {
             // Codex ignores the settings of a resume while the thread is subscribed.
-            _ = connection.with(|state| state.vacated(&thread_id))?.await;
+            _ = connection.with(|state| state.vacated(thread_id))?.await;
         }
         let judge = Arc::new(Judge { policy: attach.policy, tools: attach.tools });
-        let opening = Opening { judge: Arc::downgrade(&judge), cwd: attach.cwd, reach: attach.reach };
+        let opening =
+            Opening { judge: Arc::downgrade(&judge), cwd: attach.cwd, reach: attach.reach, resumed: resumed.is_some() };
         let (replier, reply) = oneshot::channel();
         let key = connection.with(|state| state.open(request, opening, replier))?;
         // Made before the reply, so that a caller who stops waiting leaves no thread behind.

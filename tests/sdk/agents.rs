@@ -2,7 +2,7 @@
 
 use codex_agent::{
     Decision, ErrorKind, Event, Session, Status, policy,
-    testing::{Exec, Gate, RealCodex, Story},
+    testing::{Exec, Gate, RealCodex, RealCodexBuilder, Story},
 };
 use futures::StreamExt;
 
@@ -13,24 +13,27 @@ use crate::{
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-enum Form {
+pub(crate) enum Form {
     First,
     Second,
 }
 
-const FORMS: [Form; 2] = [Form::First, Form::Second];
+pub(crate) const FORMS: [Form; 2] = [Form::First, Form::Second];
 
 impl Form {
-    async fn open(self) -> (RealCodex, Session) {
-        let real = match self {
+    pub(crate) fn real(self) -> RealCodexBuilder {
+        match self {
             Self::First => RealCodex::builder().config("agents.max_depth = 2"),
             // With the feature alone, children get no tools to spawn with.
             Self::Second => RealCodex::builder().feature("multi_agent_v2", true).model("gpt-5.6-sol"),
-        };
-        open(real, |session| session.policy(policy::ask())).await
+        }
     }
 
-    fn spawn(self, parent: Story, name: &str, story: impl FnOnce(Story) -> Story) -> Story {
+    async fn open(self) -> (RealCodex, Session) {
+        open(self.real(), |session| session.policy(policy::ask())).await
+    }
+
+    pub(crate) fn spawn(self, parent: Story, name: &str, story: impl FnOnce(Story) -> Story) -> Story {
         if self == Self::First { parent.spawns_v1(name, story) } else { parent.spawns(name, story) }
     }
 }

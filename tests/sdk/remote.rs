@@ -1,5 +1,6 @@
 //! Servers that are reached over a socket.
 
+mod agents;
 mod servers;
 
 use std::time::Duration;

@@ -4,7 +4,10 @@ use std::{iter, sync::Arc};
 
 use serde_json::value::RawValue;
 
-use super::{Audience, OWN, Purpose, Session, Stage, Thread, turn::TurnKind};
+use super::{
+    Audience, OWN, Purpose, Session, Stage, Thread,
+    turn::{Turn, TurnKind},
+};
 use crate::{
     Error, ErrorKind, Event, Result,
     connection::{context::Context, frame::member},
@@ -38,7 +41,7 @@ impl Session {
     }
 
     fn add_agent(&mut self, parent: usize, id: &str, name: Option<String>, call_id: Option<String>, cx: &mut Context) {
-        if cx.routes.contains_key(id) || self.threads.len() > MAX_AGENTS {
+        if !self.has_room_for(id, cx) {
             return;
         }
         let (spawned, named) = (call_id.is_some(), name.is_some());
@@ -49,12 +52,19 @@ impl Session {
             cx.control(&ThreadReadParams::new(id), self.waiter(Purpose::Name(place)));
         }
         if spawned {
-            self.begin_unasked_turn(place, TurnKind::Announced, cx);
-            if let Some(turn) = &mut self.threads[place].turn {
-                turn.start_by = Some(cx.clock.after(cx.limits.patience.start_timeout));
-            }
+            self.begin_agent_turn(place, cx);
             self.emit(place, Audience::Run, Event::Spawned, cx);
         }
+    }
+
+    pub(super) fn has_room_for(&self, thread_id: &str, cx: &Context) -> bool {
+        !cx.routes.contains_key(thread_id) && self.threads.len() <= MAX_AGENTS
+    }
+
+    /// Counts a sub-agent as working before Codex has named its turn.
+    pub(super) fn begin_agent_turn(&mut self, place: usize, cx: &mut Context) {
+        let turn = self.threads[place].begin(Turn::new(TurnKind::Announced, cx));
+        turn.start_by = Some(cx.clock.after(cx.limits.patience.start_timeout));
     }
 
     pub(super) fn on_agent_name(&mut self, place: usize, reply: Result<&RawValue>) {

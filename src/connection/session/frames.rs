@@ -109,7 +109,10 @@ impl Session {
                         }
                     }
                     ThreadStatusChanged(change) => match change.status {
-                        ThreadStatus::Active(_) => self.on_idle(place, false, cx),
+                        ThreadStatus::Active(_) => {
+                            self.rejoin(place, cx);
+                            self.on_idle(place, false, cx);
+                        }
                         ThreadStatus::Unknown(_) => {}
                         _ => self.on_idle(place, true, cx),
                     },

@@ -3,6 +3,7 @@
 mod agents;
 mod frames;
 mod items;
+mod rejoin;
 mod requests;
 mod run;
 mod steering;
@@ -45,6 +46,8 @@ pub(crate) struct Opening {
     pub(crate) judge: Weak<Judge>,
     pub(crate) cwd: PathBuf,
     pub(crate) reach: Reach,
+    /// The thread may have sub-agents at work already.
+    pub(crate) resumed: bool,
 }
 
 pub(crate) struct Session {
@@ -88,12 +91,15 @@ struct Thread {
     meter: Meter,
     /// A command has run since the last clean-up, and may still be running.
     has_commands: bool,
+    /// A sub-agent from before this client arrived, of which Codex reports only the status.
+    unsubscribed: bool,
 }
 
 impl Thread {
     fn new(id: Arc<str>, agent: Option<Agent>, parent: Option<usize>) -> Self {
-        let (turn, ended, unwanted, halted, items, meter, has_commands) = Default::default();
-        Self { id, agent: agent.map(Arc::new), parent, turn, ended, unwanted, halted, items, meter, has_commands }
+        let (turn, ended, unwanted, halted, items, meter, has_commands, unsubscribed) = Default::default();
+        let agent = agent.map(Arc::new);
+        Self { id, agent, parent, turn, ended, unwanted, halted, items, meter, has_commands, unsubscribed }
     }
 
     fn begin(&mut self, turn: Turn) -> &mut Turn {
@@ -113,6 +119,7 @@ pub(super) enum Purpose {
     Steer(u64, oneshot::Sender<Result<()>>),
     /// To learn the name of the sub-agent at this place.
     Name(usize),
+    EarlierAgents,
     Release,
 }
 
@@ -154,6 +161,9 @@ impl Session {
         if matches!(self.stage, Stage::Unchecked) {
             self.stage = Stage::Open;
             (0..self.requests.len()).for_each(|request| self.ask_policy(request, cx));
+            if self.setup.resumed {
+                self.list_earlier_agents(None, cx);
+            }
         }
     }
 
@@ -176,6 +186,7 @@ impl Session {
             Purpose::Clean(serial) => self.on_cleaned(serial),
             Purpose::Steer(serial, replier) => _ = replier.send(self.on_steer_reply(serial, reply)),
             Purpose::Name(place) => self.on_agent_name(place, reply),
+            Purpose::EarlierAgents => self.on_earlier_agents(reply, cx),
             Purpose::Release => {
                 if let Stage::Releasing(due) = &mut self.stage {
                     *due -= 1;

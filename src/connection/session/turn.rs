@@ -256,7 +256,14 @@ impl Session {
         if turn.kind == TurnKind::Adopted && turn.id.is_none() {
             return self.on_adopted_turn(stored, cx);
         }
-        match stored.ok().flatten().filter(|stored| turn.id.as_ref() == Some(&stored.id)) {
+        let stored = stored.ok().flatten();
+        if let (Some(stored), None) = (&stored, &turn.id)
+            && place != OWN
+            && stored.status == TurnStatus::InProgress
+        {
+            return self.on_rejoined_turn(place, stored.id.clone(), cx);
+        }
+        match stored.filter(|stored| turn.id.as_ref().map_or(place != OWN, |id| *id == stored.id)) {
             Some(stored) if stored.status != TurnStatus::InProgress => self.on_ending(place, stored, cx),
             // The error was not fatal after all. If the turn is dead even so, it will stall.
             _ if !turn.doubt.idle => {}
