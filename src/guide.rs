@@ -1,5 +1,15 @@
 //! The manual, a page per topic.
 
+#[cfg(all(doctest, feature = "schema"))]
+#[doc = include_str!("../README.md")]
+mod readme {}
+
+#[doc = include_str!("../docs/runs.md")]
+pub mod runs {}
+
+#[doc = include_str!("../docs/promises.md")]
+pub mod promises {}
+
 #[doc = include_str!("../docs/safety.md")]
 pub mod safety {}
 

@@ -1,4 +1,32 @@
 //! An async SDK for driving OpenAI's Codex through `codex app-server`.
+//!
+//! ```no_run
+//! # async fn example() -> codex_agent::Result<()> {
+//! let client = codex_agent::Client::spawn().await?;
+//! let session = client.session(".").start().await?;
+//! let outcome = session.run("Describe this project.").await?;
+//! println!("{}", outcome.text());
+//! # Ok(()) }
+//! ```
+//!
+//! | Type | Is |
+//! |---|---|
+//! | [`Client`] | One connection to Codex, which it starts or reaches. |
+//! | [`Session`] | One conversation, with its sandbox, [`Policy`] and [`Tool`]s. By default it is read-only, and denies every request. |
+//! | [`Run`] | One turn: a stream of [`Event`]s, and an [`Outcome`] when awaited. |
+//! | [`RunHandle`] | Interrupts, steers and answers a run from any task. |
+//!
+//! The [`guide`] is the manual: start with [runs](guide::runs), and read [safety](guide::safety) before you allow
+//! anything. [`testing`] has a fake Codex for your own tests. The crate runs on either of tokio's runtimes, with its
+//! timer and I/O enabled.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `schema` (default) | Typed output and typed tool arguments, through `schemars`. |
+//! | `websocket` | `Remote`, for servers at `ws://`, `wss://` and `unix://`. |
+//! | `testing` | `RealCodex`: the real program on a scripted model. The fake needs no feature. |
 
 mod client;
 mod connection;

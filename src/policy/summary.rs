@@ -15,12 +15,25 @@ const LISTED: usize = 5;
 /// assert_eq!(codex_agent::policy::printable("rm -r x\r\x1b[2Kls"), r"rm -r x\r\u{1b}[2Kls");
 /// ```
 pub fn printable(text: &str) -> String {
+    escape(text, &[])
+}
+
+/// As [`printable`], but keeps line feeds and tabs: for showing the model's text, whole or piece by piece.
+///
+/// ```
+/// assert_eq!(codex_agent::policy::printable_lines("a\n\tb\x07"), "a\n\tb\\u{7}");
+/// ```
+pub fn printable_lines(text: &str) -> String {
+    escape(text, &['\n', '\t'])
+}
+
+fn escape(text: &str, kept: &[char]) -> String {
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {
         let is_invisible = matches!(c,
             '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
             | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}');
-        if c.is_control() || is_invisible {
+        if (c.is_control() || is_invisible) && !kept.contains(&c) {
             line.extend(c.escape_default());
         } else {
             line.push(c);

@@ -10,6 +10,7 @@ mod output;
 mod policy;
 mod programs;
 mod puppet;
+mod quickstart;
 mod remote;
 mod requests;
 mod runs;
