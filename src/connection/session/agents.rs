@@ -17,6 +17,8 @@ use crate::{
 
 /// The most sub-agents that a session keeps track of. The requests of any more are denied, as nobody's.
 const MAX_AGENTS: usize = 4096;
+/// Codex may fail to read a thread that it is still storing.
+const NAME_TRIES: u8 = 5;
 
 impl Session {
     /// Takes note of the sub-agents that an item of the thread at `parent` names. Nothing else announces them.
@@ -49,7 +51,7 @@ impl Session {
             Agent { thread_id: id.into(), parent_thread_id: self.threads[parent].id.to_string(), name, call_id };
         let place = self.add_thread(Thread::new(id.into(), Some(agent), Some(parent)), cx);
         if !named {
-            cx.control(&ThreadReadParams::new(id), self.waiter(Purpose::Name(place)));
+            self.ask_name(place, NAME_TRIES, cx);
         }
         if spawned {
             self.begin_agent_turn(place, cx);
@@ -67,7 +69,14 @@ impl Session {
         turn.start_by = Some(cx.clock.after(cx.limits.patience.start_timeout));
     }
 
-    pub(super) fn on_agent_name(&mut self, place: usize, reply: Result<&RawValue>) {
+    fn ask_name(&self, place: usize, tries: u8, cx: &mut Context) {
+        cx.control(&ThreadReadParams::new(&*self.threads[place].id), self.waiter(Purpose::Name(place, tries - 1)));
+    }
+
+    pub(super) fn on_agent_name(&mut self, place: usize, tries: u8, reply: Result<&RawValue>, cx: &mut Context) {
+        if tries > 0 && reply.as_ref().is_err_and(|error| error.rpc().is_some()) {
+            return self.ask_name(place, tries, cx);
+        }
         let name = reply.ok().and_then(|reply| member(member(reply.get(), "thread")?.get(), "agentNickname"));
         if let Some(agent) = &mut self.threads[place].agent {
             Arc::make_mut(agent).name = name.and_then(|name| serde_json::from_str(name.get()).ok());

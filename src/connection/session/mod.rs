@@ -117,8 +117,8 @@ pub(super) enum Purpose {
     /// To end the commands that this turn left running.
     Clean(u64),
     Steer(u64, oneshot::Sender<Result<()>>),
-    /// To learn the name of the sub-agent at this place.
-    Name(usize),
+    /// To learn the name of the sub-agent at this place, with so many tries left.
+    Name(usize, u8),
     EarlierAgents,
     Release,
 }
@@ -185,7 +185,7 @@ impl Session {
             Purpose::Lookup(serial) => self.on_stored_turn(serial, reply, cx),
             Purpose::Clean(serial) => self.on_cleaned(serial),
             Purpose::Steer(serial, replier) => _ = replier.send(self.on_steer_reply(serial, reply)),
-            Purpose::Name(place) => self.on_agent_name(place, reply),
+            Purpose::Name(place, tries) => self.on_agent_name(place, tries, reply, cx),
             Purpose::EarlierAgents => self.on_earlier_agents(reply, cx),
             Purpose::Release => {
                 if let Stage::Releasing(due) = &mut self.stage {

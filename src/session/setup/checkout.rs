@@ -23,7 +23,8 @@ root=$PWD
 cd /
 say cwd "$root"
 say home "$(real / "$HOME")"
-while [ -n "$root" ] && [ ! -e "$root/.git" ]; do root=${root%/*}; done
+# Codex's sandbox leaves empty .git folders behind, in /tmp too.
+while [ -n "$root" ] && [ ! -f "$root/.git" ] && [ ! -e "$root/.git/HEAD" ]; do root=${root%/*}; done
 say root "$root"
 if [ -n "$root" ] && [ -f "$root/.git" ]; then
     IFS= read -r line < "$root/.git"
