@@ -8,6 +8,7 @@ mod account;
 mod input;
 mod output;
 mod policy;
+mod process;
 mod programs;
 mod puppet;
 mod quickstart;
