@@ -79,8 +79,9 @@ impl Recipe {
                 recipe.config.require(&[ENVIRONMENT, "set", name], value)?;
             }
         }
-        // Else a closed session's MCP servers live on for a minute. Codex 0.152 ignores this.
-        if recipe.user.thread_unload_delay_secs.is_none() {
+        // Else a closed session's MCP servers live on for a minute. Codex 0.152 ignores this. A shared server keeps its
+        // delay: without one, a turn that fails during an outage is unloaded before its error is stored.
+        if client.is_spawned() && recipe.user.thread_unload_delay_secs.is_none() {
             recipe.config.set(&["thread_unload_delay_secs"], 0.into());
         }
         // Reviews and compactions take no settings, and a fork has no parameter for a personality.
