@@ -19,3 +19,6 @@ pub mod policies {}
 #[cfg(feature = "schema")]
 #[doc = include_str!("../docs/tools.md")]
 pub mod tools {}
+#[cfg(feature = "websocket")]
+#[doc = include_str!("../docs/remote.md")]
+pub mod remote {}

@@ -1,17 +1,22 @@
 //! Servers that are reached over a socket.
 
 mod agents;
+#[cfg(target_os = "linux")]
+mod example;
 mod servers;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use codex_agent::{
-    Client, ErrorKind, Remote, Result,
+    Client, ErrorKind, Policy, Remote, Result, Status, Tool, Version, policy,
     testing::{Gate, RealCodex},
 };
-use serde_json::json;
+use serde_json::{Value, json};
 use servers::{Link, Server, TOKEN, listener, tls_proxy, ws};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    sync::watch,
+};
 
 async fn connect(remote: &Remote) -> Result<Client> {
     Client::builder().connect(remote.connect().await?).await
@@ -133,22 +138,39 @@ async fn a_peer_that_is_away_is_worth_retrying_and_one_that_is_not_codex_is_not(
 }
 
 #[tokio::test]
-async fn a_cut_is_a_retryable_error_and_the_turn_goes_on_at_the_server() {
-    let (before, after) = (Gate::new(), Gate::new());
-    let real = RealCodex::builder().turn(|t| t.waits_for(&before).runs("true").waits_for(&after));
+async fn a_cut_is_a_retryable_error_and_the_turn_waits_for_a_new_client_whose_close_interrupts_it() {
+    let gate = Gate::new();
+    let real = RealCodex::builder().turn(|t| t.calls_tool("count", json!({})).waits_for(&gate).stalls());
     let real = real.start().await.unwrap();
     let server = Server::start(&real).await;
-    let mut link = Link::to(&server).await;
-    let client = connect(&Remote::new(ws(link.port)).token(TOKEN)).await.unwrap();
-    let run = client.session(real.workspace()).start().await.unwrap().run("Hi").start().await.unwrap();
-    before.reached().await;
+    let mut link = Link::to(server.port).await;
+    let remote = Remote::new(ws(link.port)).token(TOKEN);
+    let (calls, mut called) = watch::channel(0);
+    let tool = Tool::with_schema("count", "Counts.", json!({"type": "object"}), move |_: Value| {
+        calls.send_modify(|calls| *calls += 1);
+        let is_first = *calls.borrow() == 1;
+        async move { if is_first { std::future::pending().await } else { Ok("Counted") } }
+    });
+    let session = connect(&remote).await.unwrap().session(real.workspace()).tool(tool.clone()).start().await.unwrap();
+    let reference = session.reference();
+    let run = session.run("Hi").start().await.unwrap();
+    called.changed().await.unwrap();
 
     link.cut().await;
     let error = run.await.unwrap_err();
     assert_eq!((error.kind(), error.is_retryable()), (ErrorKind::ConnectionLost, true));
-    drop(client);
-    before.open();
-    after.reached().await;
+    drop(session);
+    link.mend().await;
+
+    let client = connect(&remote).await.unwrap();
+    let run = client.resume(&reference).tool(tool).start().await.unwrap().follow().await.unwrap().unwrap();
+    gate.reached().await;
+    assert_eq!((*called.borrow(), run.handle().status()), (2, Status::Running));
+    assert_eq!(run.handle().turn_id().unwrap(), error.outcome().unwrap().turn_id().unwrap());
+
+    client.close().await.unwrap();
+    let session = connect(&remote).await.unwrap().resume(&reference).start().await.unwrap();
+    assert_eq!(session.follow().await.unwrap().unwrap().await.unwrap_err().kind(), ErrorKind::Interrupted);
 }
 
 #[tokio::test]
@@ -168,4 +190,37 @@ async fn large_messages_pass_and_those_past_a_limit_get_a_clear_error() {
     let error = client.request_raw("config/read", json!({"includeLayers": true})).await.unwrap_err();
     assert_eq!(error.kind(), ErrorKind::Overflow, "{error}");
     assert!(error.to_string().contains("max_message_bytes"), "{error}");
+}
+
+#[tokio::test]
+async fn this_machines_files_say_nothing_about_a_servers_paths() {
+    let real = RealCodex::builder().every_turn(|t| t.asks_to_edit("note", "Hi")).start().await.unwrap();
+    let server = Server::start(&real).await;
+    let remote = connect(&Remote::new(ws(server.port)).token(TOKEN)).await.unwrap();
+    let local = real.client().spawn().await.unwrap();
+    let (workspace, absent) = (real.workspace(), real.root().join("absent"));
+
+    assert_eq!(local.session(&absent).start().await.unwrap_err().kind(), ErrorKind::InvalidInput);
+    let opened = remote.session(&absent).start().await;
+    if remote.version() >= Some(Version::new(0, 166, 0)) {
+        assert_eq!(opened.unwrap().cwd(), absent);
+    } else {
+        assert!(opened.unwrap_err().rpc().is_some(), "the refusal is the server's own");
+    }
+    let error = remote.session(".").start().await.unwrap_err();
+    assert!(error.kind() == ErrorKind::InvalidInput && error.to_string().contains("absolute"), "{error}");
+
+    // The server is in fact this machine, so a rule that looked here would find the patch inside the folder.
+    let rules: [Arc<dyn Policy>; 2] = [
+        Arc::new(policy::allow_edits_in(workspace)),
+        Arc::new(policy::deny_outside(workspace).or(policy::allow_all())),
+    ];
+    for rule in rules {
+        for (client, is_allowed) in [(&remote, false), (&local, true)] {
+            let session = client.session(workspace).policy(rule.clone()).start().await.unwrap();
+            let outcome = session.run("Edit").await.unwrap();
+            assert_eq!(outcome.denied().is_empty(), is_allowed);
+            assert_eq!(std::fs::remove_file(workspace.join("note")).is_ok(), is_allowed);
+        }
+    }
 }

@@ -39,7 +39,7 @@ async fn a_client_that_reattaches_gets_the_sub_agents_with_their_requests_and_ca
         let kid = |t: Story| t.asks_to_edit("kid.txt", "x").runs(sleeper.command());
         real.script().turn(|t| form.spawn(t, "kid", kid).stalls());
         let server = Server::start(&real).await;
-        let mut link = Link::to(&server).await;
+        let mut link = Link::to(server.port).await;
         let lost = connect(Client::builder(), link.port).await;
         let session = lost.session(real.workspace()).policy(policy::ask()).start().await.unwrap();
         let mut run = session.run("Delegate").start().await.unwrap();

@@ -88,8 +88,8 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub(super) async fn to(server: &Server) -> Self {
-        let ((listener, port), server_port) = (listener().await, server.port);
+    pub(super) async fn to(server_port: u16) -> Self {
+        let (listener, port) = listener().await;
         let ((is_up, mut wanted), (let_go, has_let_go)) = (watch::channel(true), watch::channel(false));
         tokio::spawn(async move {
             let mut relays = JoinSet::new();
