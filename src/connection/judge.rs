@@ -67,7 +67,11 @@ impl Job {
                     }
                 };
                 let answer = AssertUnwindSafe(answer).catch_unwind();
-                let answer = tokio::time::timeout(connection.limits.request_timeout, answer).await;
+                let answer = tokio::select! {
+                    biased;
+                    answer = tokio::time::timeout(connection.limits.request_timeout, answer) => answer,
+                    _ = connection.ended() => return,
+                };
                 let result = answer.ok().and_then(Result::ok).flatten();
                 connection.with(|state| state.on_credentials(&id, &method, result));
             }
