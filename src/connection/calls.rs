@@ -44,6 +44,8 @@ struct Call<W> {
     deadline: Instant,
     stage: Stage,
     refusals: u32,
+    /// It is not to be sent again, should Codex be too busy to take it.
+    retracted: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -73,19 +75,21 @@ pub(super) struct Calls<W> {
     max_line_bytes: usize,
     last_id: i64,
     pub(super) outbox: Vec<u8>,
+    unsent_answers: usize,
 }
 
 impl<W> Calls<W> {
     pub(super) fn new(max_in_flight: usize, max_line_bytes: usize) -> Self {
-        let (calls, queues) = Default::default();
-        Self { calls, queues, in_flight: [0; 2], max_in_flight, max_line_bytes, last_id: 0, outbox: Vec::new() }
+        let (calls, queues, outbox) = Default::default();
+        Self { calls, queues, in_flight: [0; 2], max_in_flight, max_line_bytes, last_id: 0, outbox, unsent_answers: 0 }
     }
 
     pub(super) fn send(&mut self, request: Outgoing, lane: Lane, waiter: W, timeout: Duration, clock: &mut Clock) {
         self.last_id += 1;
         let fits = request.method.len() + request.params.get().len() + ENVELOPE_BYTES <= self.max_line_bytes;
         let (stage, timeout) = if fits { (Stage::Queued, timeout) } else { (Stage::TooLarge, Duration::ZERO) };
-        let call = Call { request, waiter, timeout, deadline: clock.after(timeout), stage, refusals: 0 };
+        let call =
+            Call { request, waiter, timeout, deadline: clock.after(timeout), stage, refusals: 0, retracted: false };
         self.calls.insert(self.last_id, (lane, call));
         self.queues[lane as usize].extend(fits.then_some(self.last_id));
         self.pump();
@@ -97,12 +101,26 @@ impl<W> Calls<W> {
 
     /// Answers a request of Codex's. `id` is JSON.
     pub(super) fn reply(&mut self, id: &str, result: &RawValue) {
-        write_line(&mut self.outbox, &[r#"{"id":"#, id, r#","result":"#, result.get(), "}"]);
+        self.answer(id, "result", result.get());
     }
 
     pub(super) fn refuse(&mut self, id: &str, code: i64, message: &str) {
-        let error = json!({ "code": code, "message": message }).to_string();
-        write_line(&mut self.outbox, &[r#"{"id":"#, id, r#","error":"#, &error, "}"]);
+        self.answer(id, "error", &json!({ "code": code, "message": message }).to_string());
+    }
+
+    fn answer(&mut self, id: &str, key: &str, value: &str) {
+        self.unsent_answers = 1 + if self.outbox.is_empty() { 0 } else { self.unsent_answers };
+        write_line(&mut self.outbox, &[r#"{"id":"#, id, r#",""#, key, r#"":"#, value, "}"]);
+    }
+
+    /// Fails if Codex asks and asks, and does not read. No limit in bytes could tell that from a few large calls.
+    pub(super) fn check_answers(&self, max_open_requests: usize) -> Result<()> {
+        let unsent = self.unsent_answers;
+        if unsent <= max_open_requests.max(1024).saturating_mul(16) {
+            return Ok(());
+        }
+        let message = format!("Codex keeps sending requests, and has left {unsent} answers unread. Start a new client");
+        Err(Error::new(ErrorKind::Overflow, message))
     }
 
     /// Takes Codex's answer to request `id`. Returns nothing if nobody waits for it, or if it will be sent again.
@@ -113,7 +131,7 @@ impl<W> Calls<W> {
         clock: &mut Clock,
     ) -> Option<(W, Result<&'a RawValue>)> {
         let (lane, call) = self.calls.get_mut(&id).filter(|(_, call)| call.stage == Stage::InFlight)?;
-        if matches!(&reply, Err(error) if error.code == OVERLOADED) {
+        if matches!(&reply, Err(error) if error.code == OVERLOADED) && !call.retracted {
             // Codex never queued it, so sending it again is safe. The id spreads a burst's retries out.
             let wait = (25 << call.refusals.min(6)) * (8 + id.unsigned_abs() % 9) / 8;
             call.refusals += 1;
@@ -125,6 +143,15 @@ impl<W> Calls<W> {
         let call = self.remove(id)?;
         self.pump();
         Some((call.waiter, reply.map_err(|error| failure::refusal(&call.request.method, *error))))
+    }
+
+    /// Makes sure that a request is not sent from now on. Returns whether that means that Codex never gets it.
+    pub(super) fn retract(&mut self, is_it: impl Fn(&W) -> bool) -> bool {
+        let Some((&id, (_, call))) = self.calls.iter_mut().find(|(_, (_, call))| is_it(&call.waiter)) else {
+            return false;
+        };
+        call.retracted = true;
+        call.stage != Stage::InFlight && self.remove(id).is_some()
     }
 
     /// Gives up on request `id`, whose reply can't be read.
@@ -151,7 +178,13 @@ impl<W> Calls<W> {
     }
 
     pub(super) fn drain(&mut self) -> impl Iterator<Item = W> + use<W> {
+        (self.queues, self.in_flight) = Default::default();
         std::mem::take(&mut self.calls).into_values().map(|(_, call)| call.waiter)
+    }
+
+    /// Calls, and the places that they hold in a queue or in flight.
+    pub(super) fn entries(&self) -> usize {
+        self.calls.len() + self.queues.iter().map(VecDeque::len).chain(self.in_flight).sum::<usize>()
     }
 
     fn remove(&mut self, id: i64) -> Option<Call<W>> {

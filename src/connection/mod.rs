@@ -2,6 +2,7 @@
 
 mod backlog;
 mod calls;
+mod census;
 mod context;
 mod driver;
 mod failure;
@@ -110,6 +111,9 @@ impl Connection {
         let outbox = state.cx.calls.outbox.len();
         if outbox > self.limits.max_backlog_bytes.max(self.limits.max_frame_bytes) {
             state.end(driver::not_reading(outbox));
+        }
+        if let Err(flood) = state.cx.calls.check_answers(self.limits.max_open_requests) {
+            state.end(flood);
         }
         let rescheduled = mem::take(&mut state.cx.clock.moved_up) || state.is_done();
         let jobs = mem::take(&mut state.cx.jobs);

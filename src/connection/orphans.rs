@@ -29,6 +29,10 @@ impl Orphans {
         self.frames.push_back(orphan);
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.frames.len()
+    }
+
     /// Removes and returns the frames that match, oldest first.
     pub(super) fn take(&mut self, wanted: impl Fn(&Orphan) -> bool) -> VecDeque<Orphan> {
         let (taken, kept): (VecDeque<_>, _) = self.frames.drain(..).partition(wanted);

@@ -1,11 +1,12 @@
 //! The SDK as its users see it: on the fake, and on real Codex with a scripted model.
 
+mod account;
 mod agents;
 mod asking;
 mod connection;
 mod endings;
-mod account;
 mod input;
+mod limits;
 mod output;
 mod policy;
 mod process;

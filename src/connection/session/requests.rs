@@ -21,7 +21,8 @@ pub(super) struct OpenRequest {
     pub(super) place: usize,
     pub(super) scope: Scope,
     step: Step,
-    wire_bytes: usize,
+    /// About how much memory the request holds.
+    bytes: usize,
 }
 
 enum Step {
@@ -59,6 +60,9 @@ impl Session {
         let refusal = match wire {
             ServerRequest::Unknown { .. } => Some("this client does not know the method"),
             _ if self.requests.len() >= cx.limits.max_open_requests => Some("too many requests are open"),
+            _ if self.requests.iter().map(|open| open.bytes).sum::<usize>() > cx.limits.max_backlog_bytes => {
+                Some("the requests that are open take too much memory")
+            }
             _ if matches!(self.stage, Stage::Releasing(_)) => Some("the session is closed"),
             _ => None,
         };
@@ -75,9 +79,11 @@ impl Session {
             reach: self.setup.reach,
             remote: cx.traits.remote,
         };
-        let (request, wire_bytes) = (Request::new(id, wire, context), cx.frame_bytes);
+        // It holds the text as it came, and again as an action, as words and as a summary.
+        cx.frame_bytes = 4 * cx.frame_bytes + size_of::<ServerRequest>();
+        let (request, bytes) = (Request::new(id, wire, context), cx.frame_bytes);
         self.emit(place, scope.audience(place), Event::Requested(request.clone()), cx);
-        self.requests.push(OpenRequest { serial: cx.serial(), request, place, scope, step: Step::Waiting, wire_bytes });
+        self.requests.push(OpenRequest { serial: cx.serial(), request, place, scope, step: Step::Waiting, bytes });
         if stopping && scope != Scope::OtherTurn {
             self.drop_requests(place, cx);
         } else if !matches!(self.stage, Stage::Unchecked) {
@@ -86,15 +92,17 @@ impl Session {
     }
 
     pub(super) fn report_refusal(&mut self, place: usize, scope: Scope, method: &str, reason: &str, cx: &mut Context) {
-        self.tallies(place, scope).for_each(|tally| tally.add_refusal(method));
+        self.tallies(place, scope, cx).for_each(|tally| tally.add_refusal(method));
         self.emit(place, scope.audience(place), Event::Refused { method: method.into(), reason: reason.into() }, cx);
     }
 
-    /// The outcomes that should list a request: its turn's, and the run's if a sub-agent asked.
-    fn tallies(&mut self, place: usize, scope: Scope) -> impl Iterator<Item = &mut Tally> {
+    /// The outcomes that should list a request: its turn's, and the run's if a sub-agent asked. A full one takes no
+    /// more, since a flood may go on while its run is being stopped.
+    fn tallies(&mut self, place: usize, scope: Scope, cx: &Context) -> impl Iterator<Item = &mut Tally> {
         let threads = self.threads.iter_mut().enumerate().take(place + 1);
         let listing = threads.filter(move |(at, _)| if *at == place { scope != Scope::OtherTurn } else { *at == OWN });
-        listing.filter_map(|(_, thread)| Some(&mut thread.turn.as_mut()?.tally))
+        let tallies = listing.filter_map(|(_, thread)| Some(&mut thread.turn.as_mut()?.tally));
+        tallies.filter(|tally| !tally.is_flooded() && tally.bytes <= cx.limits.max_backlog_bytes)
     }
 
     pub(super) fn ask_policy(&mut self, index: usize, cx: &mut Context) {
@@ -152,7 +160,7 @@ impl Session {
         }
         let cancel = ruling.decision == Decision::Cancel && scope != Scope::OtherTurn;
         if !ruling.decision.grants() {
-            self.list_denial(index, &ruling);
+            self.list_denial(index, &ruling, cx);
         }
         self.emit_about(index, |request| Event::Decided { request, ruling }, cx);
         match reply {
@@ -205,7 +213,7 @@ impl Session {
         match std::mem::replace(&mut self.requests[index].step, Step::Dropped) {
             Step::Dropped => return,
             Step::Calling(_) => {}
-            _ => self.list_denial(index, &Ruling::new(Decision::Deny, "default").because("its turn ended first")),
+            _ => self.list_denial(index, &Ruling::new(Decision::Deny, "default").because("its turn ended first"), cx),
         }
         self.emit_about(index, Event::Withdrawn, cx);
     }
@@ -235,10 +243,10 @@ impl Session {
         open
     }
 
-    fn list_denial(&mut self, index: usize, ruling: &Ruling) {
-        let OpenRequest { request, place, scope, wire_bytes, .. } = &self.requests[index];
-        let (denial, bytes) = (Denial { request: request.clone(), ruling: ruling.clone() }, *wire_bytes);
-        self.tallies(*place, *scope).for_each(|tally| tally.add_denial(denial.clone(), bytes));
+    fn list_denial(&mut self, index: usize, ruling: &Ruling, cx: &Context) {
+        let OpenRequest { request, place, scope, bytes, .. } = &self.requests[index];
+        let (denial, bytes) = (Denial { request: request.clone(), ruling: ruling.clone() }, *bytes);
+        self.tallies(*place, *scope, cx).for_each(|tally| tally.add_denial(denial.clone(), bytes));
     }
 
     fn emit_about(&mut self, index: usize, event: impl FnOnce(Request) -> Event, cx: &mut Context) {

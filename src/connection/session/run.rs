@@ -11,6 +11,7 @@ use tokio::{
 use super::{
     Audience, OWN, Purpose, Session,
     steering::Steering,
+    tally::MAX_TURNED_DOWN,
     turn::{Held, Turn, TurnKind},
 };
 use crate::{
@@ -18,7 +19,7 @@ use crate::{
     connection::{
         backlog::{BacklogWriter, Delivery},
         calls::Outgoing,
-        context::Context,
+        context::{Context, Waiter},
         failure,
         frame::member,
         limits::{Patience, later},
@@ -199,14 +200,21 @@ impl Session {
     }
 
     pub(super) fn on_start_reply(&mut self, serial: u64, reply: Result<&RawValue>, cx: &mut Context) {
-        let Some((_, turn)) = self.own_run(RunKey(serial)) else { return };
+        let id = reply.as_ref().ok().and_then(|reply| member(member(reply.get(), "turn")?.get(), "id"));
+        let id = id.and_then(|id| serde_json::from_str::<String>(id.get()).ok());
+        let Some((_, turn)) = self.own_run(RunKey(serial)) else {
+            // The run was given up. Its turn is interrupted when it begins, and never taken for the next run's.
+            return self.threads[OWN].ended.extend(id);
+        };
         let needs_id = turn.kind != TurnKind::Announced;
         let id = match reply {
-            Err(refusal) if refusal.rpc().is_some() => return self.cut_off(OWN, &refusal, cx),
+            Err(refusal) if refusal.rpc().is_some() => {
+                let cause = turn.stop.as_ref().map_or(refusal, |stop| stop.cause.clone());
+                return self.cut_off(OWN, &cause, cx);
+            }
             Err(error) => return self.give_up(OWN, error, cx),
-            Ok(reply) => member(reply.get(), "turn").and_then(|turn| member(turn.get(), "id")),
+            Ok(_) => id.filter(|_| needs_id),
         };
-        let id = id.and_then(|id| serde_json::from_str::<String>(id.get()).ok()).filter(|_| needs_id);
         if needs_id && id.as_ref().is_none_or(|id| self.threads[OWN].ended.contains(id)) {
             return self.give_up(OWN, failure::protocol("it did not give the turn a new id"), cx);
         }
@@ -305,8 +313,11 @@ impl Session {
     }
 
     pub(crate) fn stop_run(&mut self, cause: Error, cx: &mut Context) {
-        let sent = self.run.as_ref().is_some_and(|run| run.accepted);
-        if sent || self.threads[OWN].turn.as_ref().is_some_and(|turn| turn.held.is_some()) {
+        let Some((run, turn)) = self.run.as_ref().zip(self.threads[OWN].turn.as_ref()) else { return };
+        // A start that is still queued, or waits to be tried again, must not begin a turn that nobody wants.
+        let is_start =
+            |waiter: &_| matches!(waiter, Waiter::Session(_, Purpose::Start(serial)) if *serial == run.key.0);
+        if run.accepted || turn.held.is_some() && !cx.calls.retract(is_start) {
             self.stop(OWN, cause, cx);
         } else {
             self.cut_off(OWN, &cause, cx);
@@ -346,6 +357,12 @@ impl Session {
             Error::new(ErrorKind::TokenBudget, message)
         } else if turn.tally.bytes > cx.limits.max_backlog_bytes {
             let message = "the run was interrupted because its denials and failures outgrew `max_backlog_bytes`";
+            Error::new(ErrorKind::Overflow, message)
+        } else if turn.tally.is_flooded() {
+            let message = format!(
+                "the run was interrupted after {MAX_TURNED_DOWN} of its requests were denied or refused. See its \
+                 outcome for what Codex kept asking"
+            );
             Error::new(ErrorKind::Overflow, message)
         } else if run.stalled && on_stall == OnStall::Interrupt && !run.is_foreign() {
             let message = format!(

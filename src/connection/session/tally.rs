@@ -9,6 +9,9 @@ use crate::{
     },
 };
 
+/// No turn that is getting anywhere has this many requests denied or refused.
+pub(super) const MAX_TURNED_DOWN: usize = 4096;
+
 #[derive(Default)]
 pub(super) struct Tally {
     pub(super) report: Report,
@@ -65,15 +68,19 @@ impl Tally {
         }
     }
 
-    pub(super) fn add_denial(&mut self, denial: Denial, wire_bytes: usize) {
+    pub(super) fn add_denial(&mut self, denial: Denial, bytes: usize) {
         self.report.questions.extend(Question::in_request(denial.request.wire()));
         self.report.denied.push(denial);
-        self.bytes += wire_bytes + size_of::<crate::protocol::ServerRequest>();
+        self.bytes += bytes;
     }
 
     pub(super) fn add_refusal(&mut self, method: &str) {
         self.report.refused.push(method.into());
         self.bytes += method.len() + size_of::<String>();
+    }
+
+    pub(super) fn is_flooded(&self) -> bool {
+        self.report.denied.len() + self.report.refused.len() >= MAX_TURNED_DOWN
     }
 
     pub(super) fn into_report(self) -> Report {
