@@ -12,13 +12,14 @@ impl Client {
 }
 
 impl State {
-    fn census(&self) -> [(&'static str, usize); 6] {
+    fn census(&self) -> [(&'static str, usize); 7] {
         [
             ("sessions", self.sessions.len()),
             ("routes", self.cx.routes.len()),
             ("openings", self.cx.opening.len()),
             ("calls", self.cx.calls.entries()),
             ("orphans", self.orphans.len()),
+            ("strangers", self.open_strangers),
             ("credentials", self.open_credentials),
         ]
     }

@@ -9,7 +9,8 @@ use super::{
     calls::{Calls, Lane, Outgoing},
     judge::Job,
     limits::{Clock, Limits},
-    session::{Opening, Purpose},
+    openings::Pending,
+    session::Purpose,
 };
 use crate::{
     Result,
@@ -51,7 +52,7 @@ pub(crate) struct Context {
     /// From a thread, a sub-agent's too, to its session.
     pub(super) routes: HashMap<Box<str>, SessionKey>,
     /// Sessions whose thread Codex has yet to name.
-    pub(super) opening: HashMap<SessionKey, Opening>,
+    pub(super) opening: HashMap<SessionKey, Pending>,
     /// Threads that just got a route, and may have frames waiting.
     pub(super) newly_routed: Vec<Box<str>>,
     /// Frames that a session held back, and wants again.

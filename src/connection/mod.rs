@@ -10,6 +10,7 @@ mod frame;
 mod judge;
 mod limits;
 mod lines;
+mod openings;
 mod orphans;
 mod routing;
 mod session;

@@ -48,8 +48,13 @@ impl State {
             let orphans = self.orphans.take(|orphan| orphan.thread_id == *thread_id);
             lines.extend(orphans.into_iter().map(|orphan| orphan.line));
         }
-        for line in lines {
+        // A frame may release others, and so on without end. Those go next, and in this loop, to spare the stack.
+        let is_nested = !self.replaying.is_empty();
+        self.replaying.extend(lines.into_iter().rev());
+        while !is_nested && let Some(line) = self.replaying.last_mut().map(mem::take) {
+            let place = self.replaying.len() - 1;
             self.receive(Frame::decode(&line), &line);
+            self.replaying.remove(place);
         }
     }
 

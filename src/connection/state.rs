@@ -1,6 +1,6 @@
 //! Everything that a connection knows. No I/O, no user code, and time is passed in.
 
-use std::{collections::BTreeMap, mem, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, mem, time::Duration};
 
 use serde_json::value::RawValue;
 use tokio::{sync::oneshot, time::Instant};
@@ -9,14 +9,12 @@ use super::{
     backlog::BacklogWriter,
     calls::Outgoing,
     context::{Context, Replier, SessionKey, Traits, Waiter},
-    failure,
-    frame::member,
     limits::Limits,
     orphans::Orphans,
-    session::{Opening, Session},
+    session::Session,
     subscribers::Subscribers,
 };
-use crate::{Error, ErrorKind, Result, protocol::ThreadUnsubscribeParams};
+use crate::{Error, ErrorKind, Result};
 
 pub(crate) struct State {
     pub(super) cx: Context,
@@ -29,6 +27,8 @@ pub(crate) struct State {
     pub(super) open_credentials: usize,
     /// Unknown threads that Codex is being asked about.
     pub(super) open_strangers: usize,
+    /// Frames that are being fed in again, the next one last. Empty unless that is under way.
+    pub(super) replaying: Vec<String>,
     closing: bool,
     ended: Option<Error>,
 }
@@ -43,6 +43,7 @@ impl State {
             touched: Vec::new(),
             open_credentials: 0,
             open_strangers: 0,
+            replaying: Vec::new(),
             closing: false,
             ended: None,
         }
@@ -98,57 +99,12 @@ impl State {
         Ok(result)
     }
 
-    /// Starts, resumes or forks a thread. The session exists from the moment that the reply is read.
-    pub(crate) fn open(&mut self, request: Outgoing, opening: Opening, replier: Replier) -> Result<SessionKey> {
-        self.check()?;
-        let key = SessionKey(self.cx.serial());
-        self.cx.opening.insert(key, opening);
-        self.cx.call(request, Waiter::Opener(key, replier), None);
-        Ok(key)
-    }
-
-    /// Resolves when no session that is closing holds the thread. Fails if an open one does.
-    pub(crate) fn vacated(&mut self, thread_id: &str) -> Result<oneshot::Receiver<()>> {
-        let (sender, receiver) = oneshot::channel();
-        if let Some(session) = self.cx.routes.get(thread_id).and_then(|key| self.sessions.get_mut(key)) {
-            if !session.is_closing() {
-                return Err(already_open(thread_id));
-            }
-            session.on_closed.push(sender);
-        }
-        Ok(receiver)
-    }
-
-    fn opened(&mut self, key: SessionKey, reply: &RawValue) -> Result<()> {
-        let opening = self.cx.opening.remove(&key);
-        let thread = member(reply.get(), "thread").map_or("", RawValue::get);
-        let id: Arc<str> = member(thread, "id")
-            .and_then(|id| serde_json::from_str(id.get()).ok())
-            .ok_or_else(|| failure::protocol("it opened a thread and did not name it"))?;
-        if self.cx.routes.contains_key(&*id) {
-            return Err(already_open(&id));
-        }
-        let Some(opening) = opening else {
-            // The caller stopped waiting.
-            self.cx.control(&ThreadUnsubscribeParams::new(&*id), Waiter::Nobody);
-            return Err(session_closed());
-        };
-        let status = member(thread, "status").and_then(|status| member(status.get(), "type"));
-        let busy = status.is_some_and(|status| status.get() == r#""active""#);
-        // What an earlier session on this thread left behind is no news, but a request still needs its answer.
-        self.orphans.take(|orphan| orphan.thread_id == *id && orphan.request.is_none());
-        self.sessions.insert(key, Box::new(Session::new(key, id, opening, &mut self.cx)));
-        self.session(key, |session, cx| {
-            if busy {
-                session.adopt_stored_turn(cx);
-            }
-        })
-    }
-
     /// The receiver resolves when the thread has been let go.
     pub(crate) fn close_session(&mut self, key: SessionKey) -> oneshot::Receiver<()> {
         let (sender, receiver) = oneshot::channel();
-        self.cx.opening.remove(&key);
+        if let Some(pending) = self.cx.opening.get_mut(&key) {
+            pending.abandoned = true;
+        }
         _ = self.session(key, |session, cx| {
             session.on_closed.push(sender);
             session.close(session_closed(), cx);
@@ -161,9 +117,7 @@ impl State {
             Waiter::Nobody => {}
             Waiter::Stranger => self.on_stranger(reply),
             Waiter::Caller(replier) => _ = replier.send(reply.map(RawValue::to_owned)),
-            Waiter::Opener(key, replier) => {
-                _ = replier.send(reply.and_then(|reply| self.opened(key, reply).map(|()| reply.to_owned())));
-            }
+            Waiter::Opener(key, replier) => _ = replier.send(self.opened(key, reply)),
             Waiter::Session(key, purpose) => _ = self.session(key, |session, cx| session.on_reply(purpose, reply, cx)),
         }
     }
@@ -228,6 +182,7 @@ impl State {
             }
         }
         self.subscribers.end(&cause);
+        self.open_strangers = 0;
         self.orphans = Orphans::default();
         self.cx.routes.clear();
         self.cx.opening.clear();
@@ -240,9 +195,4 @@ pub(super) fn client_closed() -> Error {
 
 pub(super) fn session_closed() -> Error {
     Error::new(ErrorKind::Closed, "the session was closed. Start a new one, or resume it")
-}
-
-fn already_open(thread_id: &str) -> Error {
-    let message = format!("thread {thread_id:?} is already open on this client. Use that session, or close it first");
-    Error::new(ErrorKind::Busy, message)
 }

@@ -21,14 +21,14 @@ use crate::{
         calls::Outgoing,
         context::{Context, Waiter},
         failure,
-        frame::member,
+        frame::{Frame, member},
         limits::{Patience, later},
         state::session_closed,
         subscribers::overflow,
     },
     event::Report,
     policy::Reach,
-    protocol::{self, ItemStatus, RequestId, TurnStatus},
+    protocol::{self, ItemStatus, RequestId, ServerNotification, TurnStatus},
 };
 
 /// Names a run for the life of a connection.
@@ -221,7 +221,11 @@ impl Session {
         let Some((run, turn)) = self.own_run(RunKey(serial)) else { return };
         (run.accepted, run.last_activity, turn.id) = (true, cx.clock.now, id);
         turn.start_by = Some(cx.clock.after(run.plan.patience.start_timeout));
-        cx.replay.extend(turn.held.take().into_iter().flat_map(|held| held.lines));
+        let (held, id) = (turn.held.take().unwrap_or_default().lines, turn.id.clone());
+        // A turn of Codex's own may have come and gone before ours was accepted.
+        let earlier = held.iter().filter_map(|line| turn_ended_by(line));
+        self.threads[OWN].ended.extend(earlier.filter(|earlier| id.as_ref().is_some_and(|id| id != earlier)));
+        cx.replay.extend(held);
     }
 
     pub(super) fn begin_unasked_turn(&mut self, place: usize, kind: TurnKind, cx: &mut Context) {
@@ -450,6 +454,12 @@ impl Session {
             backlog.push(Event::Finished(outcome), bytes);
         }
     }
+}
+
+fn turn_ended_by(line: &str) -> Option<String> {
+    let frame = Frame::decode(line);
+    let is_ending = matches!(&frame, Frame::Notification(it) if matches!(**it, ServerNotification::TurnCompleted(_)));
+    frame.turn_id().filter(|_| is_ending).map(str::to_owned)
 }
 
 fn busy() -> Error {
