@@ -3,7 +3,7 @@
 mod agents;
 #[cfg(target_os = "linux")]
 mod example;
-mod servers;
+pub(crate) mod servers;
 
 use std::{sync::Arc, time::Duration};
 

@@ -2,7 +2,7 @@
 
 use std::{fs, process::Stdio, sync::Arc};
 
-use codex_agent::testing::RealCodex;
+use codex_agent::{Client, Remote, testing::RealCodex};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader, copy_bidirectional},
     net::{TcpListener, TcpStream},
@@ -15,13 +15,13 @@ use tokio_rustls::{TlsAcceptor, rustls};
 pub(super) const TOKEN: &str = "dummy-token-0123456789";
 
 /// Codex listening on loopback, for clients that have [`TOKEN`].
-pub(super) struct Server {
+pub(crate) struct Server {
     pub(super) port: u16,
     _process: Child,
 }
 
 impl Server {
-    pub(super) async fn start(real: &RealCodex) -> Self {
+    pub(crate) async fn start(real: &RealCodex) -> Self {
         let token_file = real.root().join("token");
         fs::write(&token_file, TOKEN).unwrap();
         let mut command = listen(real, "ws://127.0.0.1:0");
@@ -36,6 +36,11 @@ impl Server {
         };
         tokio::spawn(async move { while let Ok(Some(_)) = lines.next_line().await {} });
         Self { port, _process: process }
+    }
+
+    pub(crate) async fn client(&self) -> Client {
+        let transport = Remote::new(ws(self.port)).token(TOKEN).connect().await.unwrap();
+        Client::builder().connect(transport).await.unwrap()
     }
 }
 
