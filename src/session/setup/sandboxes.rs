@@ -25,6 +25,8 @@ pub(super) struct Sandboxes {
     unnamed: Unnamed,
     network: Option<bool>,
     workspace: WorkspaceWrite,
+    /// Whether the caller named the network or a writable folder.
+    is_adjusted: bool,
     /// Whether the thread's profile denies reads.
     hides_files: bool,
     opened_with_full_access: bool,
@@ -58,6 +60,7 @@ impl Sandboxes {
             unnamed,
             network: settings.network,
             workspace,
+            is_adjusted: settings.network.is_some() || !settings.writable.is_empty(),
             hides_files: recipe.profile.is_some(),
             opened_with_full_access: settings.options.sandbox == Some(Sandbox::FullAccess),
         }
@@ -70,9 +73,7 @@ impl Sandboxes {
     pub(super) fn grant(&self, named: Option<Sandbox>) -> Result<Grant> {
         let sandbox = match (named, &self.unnamed) {
             (_, Unnamed::Isolated) => return Ok(Grant::Isolated),
-            (None, Unnamed::Profile(profile))
-                if self.network.is_some() || !self.workspace.writable_roots.is_empty() =>
-            {
+            (None, Unnamed::Profile(profile)) if self.is_adjusted => {
                 return Err(invalid(format!(
                     "network and writable folders can't be added to the permission profile {profile:?}; name a `sandbox`"
                 )));
