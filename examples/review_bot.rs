@@ -7,13 +7,16 @@
 //! It exits with 0 to approve, 1 to ask for changes, and 2 if there was no review. The checkout can't get the bot to do
 //! anything, but its text can sway the model: don't let an approval merge by itself.
 
-use std::{error::Error, path::PathBuf, process::ExitCode};
+use std::{error::Error, path::PathBuf, process::ExitCode, time::Duration};
 
 use clap::Parser;
 use codex_agent::{Client, Event, policy, protocol::ThreadItem};
 use futures::StreamExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+/// A checkout can talk the model into never finishing.
+const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 /// Reviews what a checkout's HEAD changes. Exits with 0 to approve, 1 to ask for changes, 2 on failure.
 #[derive(Parser)]
@@ -48,13 +51,11 @@ struct Finding {
 async fn review(args: &Args) -> Result<Review, Box<dyn Error>> {
     let client = Client::spawn().await?;
     let session = client.session(&args.checkout).isolated().ephemeral(true).policy(policy::read_only()).start().await?;
-    let mut run = session.run(prompt(&args.base)?).output::<Review>().start().await?;
+    let mut run = session.run(prompt(&args.base)?).timeout(TIME_LIMIT).output::<Review>().start().await?;
     let saw_diff = (&mut run).any(|event| async move { shows_a_diff(&event) }).await;
     let review = run.await?.value;
     client.close().await?;
-    saw_diff
-        .then_some(review)
-        .ok_or_else(|| "the model saw no diff; check the base, and that HEAD differs from it".into())
+    if saw_diff { Ok(review) } else { Err("the model saw no diff; check that HEAD differs from the base".into()) }
 }
 
 fn prompt(base: &str) -> Result<String, Box<dyn Error>> {
