@@ -109,6 +109,8 @@ impl SessionBuilder {
     }
 
     /// The model provider, by its id in Codex's configuration.
+    ///
+    /// Codex 0.166 refuses every run unless this is also the provider that it was started with.
     pub fn provider(mut self, provider: impl Into<String>) -> Self {
         self.settings.provider = Some(provider.into());
         self

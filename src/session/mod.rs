@@ -145,8 +145,8 @@ impl Session {
 
     /// Stops the session's run, sub-agents and commands, and lets its thread go. The thread stays stored.
     ///
-    /// A turn that was under way at a resume, and was never [followed](Self::follow), is left running. Cancel safe:
-    /// closing goes on.
+    /// A turn that was under way at a resume, and was never [followed](Self::follow), is left running. Codex 0.152 keeps
+    /// the thread loaded, with its MCP servers, for minutes or until it exits. Cancel safe: closing goes on.
     pub async fn close(&self) -> Result<()> {
         self.0.lease.close().await;
         Ok(())

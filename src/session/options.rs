@@ -166,6 +166,8 @@ impl fmt::Display for Effort {
 
 /// Settings for one run, or for a session from its next run on. What is not set stays as the session has it.
 ///
+/// A run's options also hold for its sub-agents, and for turns that Codex starts by itself before the next run.
+///
 /// ```
 /// use codex_agent::{Effort, Options, Sandbox};
 ///
