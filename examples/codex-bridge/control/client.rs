@@ -1,0 +1,154 @@
+//! The daemon as its clients see it.
+
+use std::{cmp::Reverse, path::PathBuf, sync::Arc, time::Duration};
+
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
+    net::UnixStream,
+    time::timeout,
+};
+
+use super::{Info, LONGEST_REQUEST, Reply, Request, is_own};
+use crate::{
+    exit::{Failure, Result},
+    run::{Record, RunId},
+    store::Entry,
+};
+
+/// A daemon that is alive says something far more often.
+const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+/// Stopping waits for Codex to end each turn.
+const LONGEST_STOP: Duration = Duration::from_secs(90);
+
+#[derive(Clone)]
+pub(crate) struct Daemon {
+    pub(crate) socket: PathBuf,
+}
+
+#[derive(Default)]
+pub(crate) struct Listing {
+    /// Newest first.
+    pub(crate) records: Vec<Arc<Record>>,
+    pub(crate) unreadable: Vec<String>,
+}
+
+impl Daemon {
+    pub(crate) async fn send(&self, request: &Request) -> Result<Replies> {
+        let line = serde_json::to_string(request).map_err(Failure::refused)? + "\n";
+        if line.len() > LONGEST_REQUEST {
+            return Err(Failure::refused("the request is over 16 MiB; put long text in a file, and name the file"));
+        }
+        let socket = &self.socket;
+        let mut stream = UnixStream::connect(socket).await.map_err(|error| {
+            Failure::unreachable(format!("no daemon at {socket:?}: {error}; `codex-bridge daemon start` starts one"))
+        })?;
+        if !is_own(&stream) {
+            return Err(Failure::refused(format!("{socket:?} is another user's; set CODEX_BRIDGE_SOCKET")));
+        }
+        // If this fails, reading tells why: a refusal, a lost connection or silence.
+        _ = timeout(LONGEST_SILENCE, stream.write_all(line.as_bytes())).await;
+        Ok(Replies(BufReader::new(stream).lines()))
+    }
+
+    pub(crate) async fn info(&self) -> Result<Info> {
+        self.send(&Request::Info).await?.info().await
+    }
+
+    /// Returns once the daemon has exited.
+    pub(crate) async fn stop(&self) -> Result<Info> {
+        let mut replies = self.send(&Request::Stop).await?;
+        let info = replies.info().await?;
+        match timeout(LONGEST_STOP, replies.0.next_line()).await {
+            Ok(_) => Ok(info),
+            Err(_) => Err(Failure::unreachable(format!("the daemon, process {}, is still stopping", info.pid))),
+        }
+    }
+
+    /// The record as it is when a request about one run is done.
+    pub(crate) async fn run(&self, request: &Request) -> Result<Arc<Record>> {
+        self.send(request).await?.last_run(|_| {}).await
+    }
+
+    pub(crate) async fn list(&self) -> Result<Listing> {
+        let mut listing = self.send(&Request::List).await?.listing().await?;
+        listing.records.sort_by_cached_key(|record| Reverse((record.created_at_ms, record.run_id.clone())));
+        Ok(listing)
+    }
+
+    pub(crate) async fn events(&self, run_id: RunId, since: u64, limit: u64) -> Result<Vec<Entry>> {
+        let mut replies = self.send(&Request::Events { run_id, since, limit }).await?;
+        let mut entries = Vec::new();
+        while let Some(reply) = replies.next().await? {
+            let Reply::Event(entry) = reply else { return Err(mismatch()) };
+            entries.push(entry);
+        }
+        Ok(entries)
+    }
+
+    /// The live runs and those in `also`, and then every change of state since.
+    pub(crate) async fn subscribe(&self, also: Vec<RunId>) -> Result<(Vec<Arc<Record>>, Replies)> {
+        let mut replies = self.send(&Request::Subscribe { also }).await?;
+        Ok((replies.listing().await?.records, replies))
+    }
+}
+
+pub(crate) struct Replies(Lines<BufReader<UnixStream>>);
+
+impl Replies {
+    pub(crate) async fn next_run(&mut self) -> Result<Arc<Record>> {
+        match self.next().await? {
+            Some(Reply::Run(record)) => Ok(record),
+            _ => Err(mismatch()),
+        }
+    }
+
+    /// Shows each record to `observe`, and returns the last.
+    pub(crate) async fn last_run(mut self, mut observe: impl FnMut(&Record)) -> Result<Arc<Record>> {
+        let mut last = None;
+        while let Some(reply) = self.next().await? {
+            let Reply::Run(record) = reply else { return Err(mismatch()) };
+            observe(last.insert(record));
+        }
+        last.ok_or_else(mismatch)
+    }
+
+    async fn info(&mut self) -> Result<Info> {
+        match self.next().await? {
+            Some(Reply::Info(info)) => Ok(info),
+            _ => Err(mismatch()),
+        }
+    }
+
+    async fn listing(&mut self) -> Result<Listing> {
+        let mut listing = Listing::default();
+        while let Some(reply) = self.next().await? {
+            match reply {
+                Reply::Run(record) => listing.records.push(record),
+                Reply::Unreadable(reason) => listing.unreadable.push(reason),
+                _ => return Err(mismatch()),
+            }
+        }
+        Ok(listing)
+    }
+
+    /// `None` at [`Reply::End`].
+    async fn next(&mut self) -> Result<Option<Reply>> {
+        let lost = || Failure::unreachable("the daemon closed the connection; see daemon.log in its home");
+        loop {
+            let silent = |_| Failure::unreachable(format!("the daemon has been silent for {LONGEST_SILENCE:?}"));
+            let line = timeout(LONGEST_SILENCE, self.0.next_line()).await.map_err(silent)?;
+            match serde_json::from_str(&line.ok().flatten().ok_or_else(lost)?) {
+                Ok(Reply::Idle) => {}
+                Ok(Reply::End) => return Ok(None),
+                Ok(Reply::Refused(reason)) => return Err(Failure::refused(reason)),
+                Ok(reply) => return Ok(Some(reply)),
+                Err(error) if error.is_eof() => return Err(lost()),
+                Err(_) => return Err(mismatch()),
+            }
+        }
+    }
+}
+
+fn mismatch() -> Failure {
+    Failure::refused("the daemon's reply makes no sense; if another release started it, stop it with that release")
+}

@@ -1,0 +1,90 @@
+//! The control socket. A connection carries one [`Request`] and then its [`Reply`]s, each as a line of JSON.
+
+mod client;
+mod launch;
+
+use std::{path::PathBuf, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use tokio::net::UnixStream;
+
+pub(crate) use self::client::{Daemon, Listing, Replies};
+use crate::{
+    run::{Record, RunId, Task},
+    store::Entry,
+};
+
+/// Room for the longest prompt that Codex takes, however it is escaped.
+pub(crate) const LONGEST_REQUEST: usize = 16 << 20;
+
+/// A request about one run is answered with its record: at once, then every second, and last when the request is done.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub(crate) enum Request {
+    Info,
+    /// Answered like `Info`. The connection stays open until the daemon is gone.
+    Stop,
+    /// Done when the turn has begun, or failed to.
+    Dispatch(Task),
+    /// Done like `Dispatch`.
+    Resume {
+        run_id: RunId,
+        new_run: bool,
+        task: Task,
+    },
+    /// Done when the run has settled, or the time is up.
+    Wait {
+        run_id: RunId,
+        timeout_ms: u64,
+    },
+    /// Done when the record shows it.
+    Answer {
+        run_id: RunId,
+        request: String,
+        answer: String,
+    },
+    /// Done when the run is finished.
+    Interrupt {
+        run_id: RunId,
+    },
+    List,
+    Events {
+        run_id: RunId,
+        since: u64,
+        limit: u64,
+    },
+    /// The live runs and those named, `End`, and from then on each run whose state changes.
+    Subscribe {
+        also: Vec<RunId>,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Reply {
+    Info(Info),
+    Run(Arc<Record>),
+    /// A listing met a record that it can't read, and goes on.
+    Unreadable(String),
+    Event(Entry),
+    /// Shows a subscriber that the daemon is alive.
+    Idle,
+    End,
+    Refused(String),
+}
+
+/// Also the content of `daemon.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Info {
+    pub(crate) pid: u32,
+    pub(crate) version: String,
+    pub(crate) socket_path: PathBuf,
+    pub(crate) home: PathBuf,
+    pub(crate) started_at_ms: u64,
+}
+
+/// Whether the other end is this user too.
+pub(crate) fn is_own(stream: &UnixStream) -> bool {
+    stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw())
+}

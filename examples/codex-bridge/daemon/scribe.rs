@@ -1,0 +1,211 @@
+//! Turns a run's events into its log and its record.
+
+use codex_agent::{
+    Decision, Event, Outcome, Request, Session, Status,
+    protocol::{CollabAgentTool, ThreadItem},
+};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{json, value::RawValue};
+
+use crate::{
+    run::{Kind, POLICY_NAME, Pending, Record, RunId, State, Warning, may_be_asking, now_ms},
+    store::Journal,
+};
+
+/// The log has the rest.
+const WARNINGS_KEPT: usize = 20;
+const LONGEST_ACTIVITY: usize = 200;
+
+pub(super) struct Scribe {
+    pub(super) journal: Journal,
+    has_begun: bool,
+    has_agents: bool,
+}
+
+#[derive(Deserialize)]
+struct Frame<'a> {
+    id: Option<IgnoredAny>,
+    method: String,
+    #[serde(borrow)]
+    params: Option<&'a RawValue>,
+}
+
+impl Scribe {
+    /// `source` is the run that this turn continues, which may be this one.
+    pub(super) fn begin(mut journal: Journal, prompt: &str, source: Option<&RunId>) -> Self {
+        if let Some(source) = source.filter(|source| **source != journal.record.run_id) {
+            journal.add("bridge/resumedFrom", &json!({"runId": source, "threadId": journal.record.thread_id}));
+        }
+        let Record { cwd, sandbox, approval_policy, network, isolated, policy, .. } = &journal.record;
+        let params = json!({
+            "prompt": prompt, "cwd": cwd, "sandbox": sandbox, "approvalPolicy": approval_policy, "network": network,
+            "isolated": isolated, "policy": policy,
+        });
+        journal.add(if source.is_some() { "bridge/resumed" } else { "bridge/dispatched" }, &params);
+        Self { journal, has_begun: false, has_agents: false }
+    }
+
+    pub(super) fn record(&self) -> &Record {
+        &self.journal.record
+    }
+
+    /// Whether Codex has shown that the turn is really under way.
+    pub(super) fn has_begun(&self) -> bool {
+        self.has_begun
+    }
+
+    pub(super) fn opened(&mut self, session: &Session, is_resume: bool) {
+        if is_resume && self.record().thread_id.as_deref() != Some(session.id()) {
+            let message = "Codex never got the earlier prompt, so the run went on in a new thread without it";
+            self.warn(Warning::new("new_thread", message));
+        }
+        self.journal.add("bridge/threadOpened", &json!({"threadId": session.id(), "model": session.model()}));
+        let record = &mut self.journal.record;
+        (record.thread_id, record.model) = (Some(session.id().into()), Some(session.model()));
+        record.last_event_at_ms = Some(now_ms());
+    }
+
+    /// Returns whether the record changed in a way that clients wait for.
+    pub(super) fn note(&mut self, event: &Event) -> bool {
+        let standing = |record: &Record| (record.state, record.pending.len());
+        let before = standing(self.record());
+        match event {
+            Event::Agent { event, .. } => {
+                self.has_agents = true;
+                self.note_of_any_agent(event);
+            }
+            event => {
+                self.note_of_own_agent(event);
+                self.note_of_any_agent(event);
+            }
+        }
+        let record = &mut self.journal.record;
+        // Taken from `pending` rather than from the status that follows it, so that the two never disagree.
+        record.state = match record {
+            _ if !record.pending.is_empty() => State::Blocked,
+            _ if record.stalled => State::Stalled,
+            _ if self.has_begun => State::Running,
+            _ => State::Starting,
+        };
+        standing(record) != before
+    }
+
+    fn note_of_own_agent(&mut self, event: &Event) {
+        use Event::*;
+        self.has_begun |= matches!(event, Started { .. } | ItemStarted(_) | ItemCompleted(_) | Text(_) | Requested(_));
+        match event {
+            Raw(line) => self.note_frame(line),
+            Started { turn_id, .. } => self.journal.record.turn_id = Some(turn_id.clone()),
+            ItemStarted(item) => self.note_item(item),
+            Retrying(error) => self.set_activity(&format!("retrying: {error}")),
+            Status(status) => self.note_status(*status),
+            _ => {}
+        }
+    }
+
+    fn note_of_any_agent(&mut self, event: &Event) {
+        match event {
+            Event::Parked { request, .. } => {
+                self.journal.add("bridge/parked", &about(request));
+                self.journal.record.pending.extend(Kind::of(request).map(|kind| Pending::new(request, kind)));
+            }
+            Event::Decided { request, ruling, .. } => {
+                let mut params = about(request);
+                // What a person types in may be a secret.
+                params["decision"] = match &ruling.decision {
+                    Decision::Answers(_) | Decision::Form(_) => json!("answer"),
+                    decision => json!(decision),
+                };
+                self.journal
+                    .add(if ruling.rule == POLICY_NAME { "bridge/autoAnswered" } else { "bridge/answered" }, &params);
+                self.unpark(request);
+            }
+            Event::Withdrawn(request) => {
+                self.journal.add("bridge/withdrawn", &about(request));
+                self.unpark(request);
+            }
+            Event::Refused { method, reason, .. } => {
+                self.journal.add("bridge/unsupported", &json!({"method": method, "reason": reason}));
+            }
+            Event::Unreadable { line, reason, .. } => {
+                self.journal.add("bridge/transportError", &json!({"line": line, "reason": reason}));
+                self.warn(Warning::new("unreadable_line", format!("Codex sent a line that can't be read: {reason}")));
+            }
+            _ => {}
+        }
+    }
+
+    fn note_frame(&mut self, line: &str) {
+        // What fails here comes again as `Event::Unreadable`.
+        let Ok(Frame { id, method, params }) = serde_json::from_str(line) else { return };
+        // A notice of a retry is no sign of progress.
+        if method != "error" {
+            self.journal.record.last_event_at_ms = Some(now_ms());
+        }
+        self.journal.add(if id.is_some() { format!("serverRequest/{method}") } else { method }, &params);
+    }
+
+    fn note_status(&mut self, status: Status) {
+        let record = &mut self.journal.record;
+        let was_stalled = std::mem::replace(&mut record.stalled, status == Status::Stalled);
+        if record.stalled != was_stalled {
+            let params =
+                json!({"lastEventAtMs": record.last_event_at_ms, "stallThresholdMs": record.stall_threshold_ms});
+            self.journal.add(if was_stalled { "bridge/recovered" } else { "bridge/stalled" }, &params);
+        }
+    }
+
+    fn note_item(&mut self, item: &ThreadItem) {
+        match item {
+            ThreadItem::CommandExecution(command) => self.set_activity(&format!("running {}", command.command)),
+            ThreadItem::AgentMessage(_) => self.set_activity("writing"),
+            other => self.set_activity(&other.tool_name().map_or("thinking".into(), |tool| format!("using {tool}"))),
+        }
+        // In Codex's newer form of sub-agents no wait names its receivers, so an empty list alone means nothing.
+        if let ThreadItem::CollabAgentToolCall(call) = item
+            && call.tool == CollabAgentTool::Wait
+            && call.receiver_thread_ids.is_empty()
+            && !self.has_agents
+        {
+            let warning = Warning::new("empty_wait_receivers", "the model waited for sub-agents, and had started none");
+            self.warn(Warning { item_id: Some(call.id.clone()), ..warning });
+        }
+    }
+
+    fn set_activity(&mut self, activity: &str) {
+        self.journal.record.activity = Some(activity.chars().take(LONGEST_ACTIVITY).collect());
+    }
+
+    fn unpark(&mut self, request: &Request) {
+        self.journal.record.pending.retain(|pending| pending.request_id != *request.id());
+    }
+
+    fn warn(&mut self, warning: Warning) {
+        self.journal.add("bridge/warning", &warning);
+        let warnings = &mut self.journal.record.warnings;
+        warnings.push(warning);
+        warnings.drain(..warnings.len().saturating_sub(WARNINGS_KEPT));
+    }
+
+    /// A turn that never began has no outcome.
+    pub(super) fn end(mut self, outcome: Option<&Outcome>, state: State, error: Option<String>) -> Journal {
+        if let Some(outcome) = outcome {
+            if let count @ 1.. = outcome.running_agents().len() {
+                let message = format!("the turn ended with {count} of its sub-agents at work, and they were stopped");
+                self.warn(Warning::new("agents_stopped", message));
+            }
+            let (record, text) = (&mut self.journal.record, outcome.text());
+            record.final_message = (!text.is_empty()).then(|| text.to_owned());
+            record.unanswered_questions = outcome.questions().to_vec();
+            record.prose_question_hint =
+                state == State::Completed && (!outcome.questions().is_empty() || may_be_asking(text));
+        }
+        self.journal.finish(state, error);
+        self.journal
+    }
+}
+
+fn about(request: &Request) -> serde_json::Value {
+    let method = request.wire().method();
+    json!({"requestId": request.id(), "method": method, "kind": Kind::of(request), "summary": request.summary()})
+}

@@ -1,0 +1,250 @@
+//! Takes one run through one turn, on a thread of its own.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    pin::pin,
+    sync::Arc,
+    thread,
+    time::Duration,
+};
+
+use codex_agent::{
+    Client, Decision, Error, ErrorKind, OnStall, Outcome, Run, RunHandle, Session, SessionBuilder, SessionRef,
+};
+use futures::{FutureExt, StreamExt, future::OptionFuture};
+use tokio::{
+    runtime::Handle,
+    sync::{mpsc, oneshot},
+    time::{Instant, MissedTickBehavior, interval, sleep},
+};
+
+use super::{codex::Process, runs::Runs, scribe::Scribe};
+use crate::{
+    exit::complain,
+    run::{Record, State, Task, decision},
+    settings::RESUME_TIMEOUT_VARIABLE,
+};
+
+/// Changes of state are saved at once. This is for the counts and times that each delta moves.
+const SAVE_EVERY: Duration = Duration::from_secs(2);
+const EVENTS_PER_WRITE: usize = 512;
+/// The Codex of a daemon that was killed holds its threads for a moment longer.
+const THREAD_RELEASE: Duration = Duration::from_secs(5);
+
+pub(super) enum Order {
+    Answer {
+        request: String,
+        answer: String,
+        done: oneshot::Sender<Result<(), String>>,
+    },
+    Interrupt,
+    /// An interrupt, because the daemon is stopping.
+    Stop,
+}
+
+pub(super) struct Worker {
+    runs: Arc<Runs>,
+    scribe: Scribe,
+    orders: Orders,
+    task: Task,
+    is_resume: bool,
+    codex: Option<Arc<Process>>,
+    session: Option<Session>,
+}
+
+struct Orders {
+    queue: mpsc::UnboundedReceiver<Order>,
+    daemon_is_stopping: bool,
+}
+
+/// Why a turn never began.
+enum Halt {
+    Interrupted,
+    Failed(Error),
+}
+
+impl Worker {
+    pub(super) fn new(
+        runs: Arc<Runs>,
+        scribe: Scribe,
+        queue: mpsc::UnboundedReceiver<Order>,
+        task: Task,
+        is_resume: bool,
+    ) -> Self {
+        let orders = Orders { queue, daemon_is_stopping: false };
+        Self { runs, scribe, orders, task, is_resume, codex: None, session: None }
+    }
+
+    /// Blocks until the run is on disk, so that an id that a client has seen survives a crash.
+    pub(super) fn start(mut self) {
+        self.save();
+        let (runs, id, runtime) = (self.runs.clone(), self.scribe.record().run_id.clone(), Handle::current());
+        let abandon = move || runs.abandon(&id);
+        let abandon_after_panic = abandon.clone();
+        let work = move || {
+            catch_unwind(AssertUnwindSafe(|| runtime.block_on(self.work()))).unwrap_or_else(|_| abandon_after_panic());
+        };
+        if let Err(error) = thread::Builder::new().spawn(work) {
+            complain(format_args!("can't start a thread for a run: {error}"));
+            abandon();
+        }
+    }
+
+    async fn work(mut self) {
+        let ending = self.take_turn().await;
+        let error = match &ending {
+            Ok(outcome) => outcome.error(),
+            Err(Halt::Failed(error)) => Some(error),
+            Err(Halt::Interrupted) => None,
+        };
+        if let Some(codex) = self.codex.take() {
+            // Codex reads the login once, so only a new process sees that the user has signed in again.
+            if error.is_some_and(|error| error.kind() == ErrorKind::SignIn) {
+                codex.retire();
+            }
+            self.runs.codex.release(codex);
+        }
+        let (state, reason) = self.verdict(&ending, error);
+        let journal = self.scribe.end(ending.as_ref().ok(), state, reason);
+        // Closing begins first, so that a resume that follows at once finds the thread on its way out, not busy.
+        let closed = OptionFuture::from(self.session.as_ref().map(Session::close));
+        futures::future::join(closed, async { self.runs.retire(journal) }).await;
+    }
+
+    fn verdict(&self, ending: &Result<Outcome, Halt>, error: Option<&Error>) -> (State, Option<String>) {
+        use codex_agent::Status::{Completed, Interrupted};
+        let never_began = ending.is_ok() && !self.scribe.has_begun();
+        match (ending.as_ref().map(Outcome::status), error) {
+            (Ok(Completed), _) => (State::Completed, None),
+            (Ok(Interrupted) | Err(Halt::Interrupted), _) => {
+                let command = self.scribe.record().resume_command();
+                let reason = format!("its daemon was stopped. Pick it up with: {command}");
+                (State::Interrupted, self.orders.daemon_is_stopping.then_some(reason))
+            }
+            (_, Some(error)) if self.is_resume && never_began && error.kind() == ErrorKind::Timeout => {
+                let waited = self.runs.settings.resume_timeout.as_millis();
+                let reason = format!(
+                    "Codex accepted the resumed turn, but showed no activity within {waited} ms. Resume again, or raise \
+                     {RESUME_TIMEOUT_VARIABLE}"
+                );
+                (State::Failed, Some(reason))
+            }
+            (_, error) => (State::Failed, error.map(Error::to_string)),
+        }
+    }
+
+    async fn take_turn(&mut self) -> Result<Outcome, Halt> {
+        let codex = self.codex.insert(self.orders.unless_interrupted(self.runs.codex.acquire()).await?);
+        let opening = open_session(&codex.client, self.scribe.record(), self.task.instructions.as_deref());
+        let session = self.session.insert(self.orders.unless_interrupted(opening).await?).clone();
+        self.scribe.opened(&session, self.is_resume);
+        self.save();
+
+        let settings = &self.runs.settings;
+        let mut run = session.run(self.task.prompt.clone()).raw_frames();
+        run = run.stall_timeout(settings.stall_timeout).on_stall(OnStall::Report);
+        if self.is_resume {
+            run = run.start_timeout(settings.resume_timeout);
+        }
+        let run = self.orders.unless_interrupted(run.start()).await?;
+        Ok(self.follow(run).await)
+    }
+
+    async fn follow(&mut self, run: Run) -> Outcome {
+        let (handle, mut batches) = (run.handle(), run.ready_chunks(EVENTS_PER_WRITE));
+        let mut save_timer = interval(SAVE_EVERY);
+        save_timer.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        save_timer.reset();
+        loop {
+            tokio::select! {
+                batch = batches.next() => {
+                    let Some(batch) = batch else { return handle.finished().await };
+                    for event in &batch {
+                        if self.scribe.note(event) {
+                            self.save();
+                        }
+                    }
+                    self.scribe.journal.flush();
+                    self.runs.publish(self.scribe.record().clone());
+                }
+                Some(order) = self.orders.queue.recv() => self.obey(order, &handle),
+                _ = save_timer.tick(), if !self.scribe.journal.is_saved() => self.save(),
+            }
+        }
+    }
+
+    fn obey(&mut self, order: Order, run: &RunHandle) {
+        let pending = run.pending();
+        if let Order::Answer { request, answer, done } = order {
+            // Dropping `done` says that no such request waits.
+            if let Some(request) = pending.iter().find(|pending| pending.id().to_string() == request) {
+                let answer = decision(request, &answer);
+                _ = done.send(answer.and_then(|it| run.answer(request.id(), it).map_err(|error| error.to_string())));
+            }
+            return;
+        }
+        self.orders.daemon_is_stopping |= matches!(order, Order::Stop);
+        // The last refusal also ends the turn, so that the model gets no chance to go on.
+        for (left, request) in pending.iter().enumerate().rev() {
+            _ = run.answer(request.id(), if left == 0 { Decision::Cancel } else { Decision::Deny });
+        }
+        // One poll sets it going. The ending comes with the events.
+        run.interrupt().now_or_never();
+    }
+
+    fn save(&mut self) {
+        self.scribe.journal.save();
+        self.runs.publish(self.scribe.record().clone());
+    }
+}
+
+impl Orders {
+    async fn unless_interrupted<T>(&mut self, step: impl Future<Output = Result<T, Error>>) -> Result<T, Halt> {
+        let mut step = pin!(step);
+        loop {
+            tokio::select! {
+                result = &mut step => return result.map_err(Halt::Failed),
+                Some(order) = self.queue.recv() => if !matches!(order, Order::Answer { .. }) {
+                    self.daemon_is_stopping |= matches!(order, Order::Stop);
+                    return Err(Halt::Interrupted);
+                },
+            }
+        }
+    }
+}
+
+async fn open_session(client: &Client, record: &Record, instructions: Option<&str>) -> Result<Session, Error> {
+    if let Some(thread_id) = &record.thread_id {
+        let deadline = Instant::now() + THREAD_RELEASE;
+        loop {
+            match configure(client.resume(&SessionRef::new(thread_id, &record.cwd)), record).start().await {
+                Err(error) if error.kind() == ErrorKind::ThreadInUse && Instant::now() < deadline => {
+                    sleep(Duration::from_millis(100)).await;
+                }
+                // Codex stores a thread only once it has had a turn. Before that, there is no conversation to lose.
+                Err(error) if error.kind() == ErrorKind::ThreadNotFound && record.turn_id.is_none() => break,
+                opened => return opened,
+            }
+        }
+    }
+    let session = configure(client.session(&record.cwd), record);
+    instructions.into_iter().fold(session, SessionBuilder::instructions).start().await
+}
+
+fn configure(mut session: SessionBuilder, record: &Record) -> SessionBuilder {
+    session = session.policy(record.policy.clone().into_policy());
+    if let Some(model) = &record.model {
+        session = session.model(model);
+    }
+    if let Some(effort) = &record.effort {
+        session = session.effort(effort.clone());
+    }
+    if let Some(network) = record.network {
+        session = session.network(network);
+    }
+    if record.isolated {
+        return session.isolated();
+    }
+    // As in the Codex CLI, a command that a person accepts runs outside the sandbox.
+    session.inherit().sandbox(record.sandbox.unwrap_or_default()).approval(record.approval_policy.unwrap_or_default())
+}

@@ -1,0 +1,95 @@
+//! What the tools return. A model has no exit code to read, so a run's state is both in the first line and in booleans.
+
+use std::{path::Path, sync::Arc};
+
+use rmcp::model::{CallToolResult, ContentBlock};
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde_json::json;
+
+use super::tools::List;
+use crate::{
+    control::Listing,
+    exit::Exit,
+    run::{Record, RunId, State},
+    store::Entry,
+};
+
+#[derive(Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct RunResult {
+    #[serde(flatten)]
+    #[schemars(with = "Essentials")]
+    record: Arc<Record>,
+    /// The run is blocked until codex_answer is called.
+    needs_human: bool,
+    /// The wait ended, and the run has not finished.
+    timed_out: bool,
+    /// What the command line exits with for this state.
+    exit_code: u8,
+}
+
+// The members of a record that the schema promises. Every tool's schema repeats them, so they are few.
+#[derive(JsonSchema)]
+#[schemars(rename_all = "camelCase")]
+#[expect(dead_code, reason = "only its schema is used")]
+struct Essentials {
+    run_id: RunId,
+    state: State,
+    /// Codex has shown no activity for too long.
+    stalled: bool,
+    /// The run completed, but its final message may be a question. Reply with codex_resume.
+    prose_question_hint: bool,
+}
+
+pub(super) fn run(record: &Arc<Record>, timed_out: bool) -> CallToolResult {
+    let mut text = record.summary();
+    if timed_out {
+        text += "\nThe run has not finished. Call codex_wait again to keep waiting.";
+    }
+    let (needs_human, exit_code) = (record.state == State::Blocked, Exit::from(record.state) as u8);
+    result(text, &RunResult { record: record.clone(), needs_human, timed_out, exit_code })
+}
+
+pub(super) fn listing(Listing { mut records, unreadable }: Listing, filter: &List) -> CallToolResult {
+    #[derive(Serialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Row<'a> {
+        run_id: &'a RunId,
+        state: State,
+        needs_human: bool,
+        stalled: bool,
+        cwd: &'a Path,
+        updated_at_ms: u64,
+        pending: Vec<serde_json::Value>,
+    }
+
+    records.retain(|record| filter.state.is_none_or(|state| state == record.state));
+    let rows = records.iter().take(filter.limit.try_into().unwrap_or(usize::MAX)).map(|record| Row {
+        run_id: &record.run_id,
+        state: record.state,
+        needs_human: record.state == State::Blocked,
+        stalled: record.stalled,
+        cwd: &record.cwd,
+        updated_at_ms: record.updated_at_ms,
+        pending: Vec::from_iter(
+            record.pending.iter().map(|it| json!({"requestId": it.request_id, "kind": it.kind, "summary": it.summary})),
+        ),
+    });
+    CallToolResult::structured(json!({
+        "runs": Vec::from_iter(rows),
+        "total": records.len(),
+        "blockedCount": records.iter().filter(|record| record.state == State::Blocked).count(),
+        "unreadable": unreadable,
+    }))
+}
+
+pub(super) fn events(entries: &[Entry], since: u64) -> CallToolResult {
+    result(json!(entries).to_string(), &json!({"events": entries, "next": since.saturating_add(entries.len() as u64)}))
+}
+
+fn result(text: String, structured: &impl Serialize) -> CallToolResult {
+    let mut result = CallToolResult::success(vec![ContentBlock::text(text)]);
+    result.structured_content = Some(json!(structured));
+    result
+}
