@@ -3,6 +3,7 @@
 mod account;
 mod agents;
 mod asking;
+mod bridge;
 mod connection;
 mod endings;
 mod hostile;

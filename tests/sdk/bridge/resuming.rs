@@ -1,0 +1,81 @@
+//! Another turn on a finished run's thread.
+
+use std::fs;
+
+use codex_agent::testing::RealCodex;
+use serde_json::json;
+
+use super::harness::{Bridge, id_of};
+
+#[tokio::test]
+async fn a_run_resumes_after_a_restart_with_its_conversation_and_settings() {
+    let real = RealCodex::builder().turn(|t| t.says("First."));
+    let real = real.turn(|t| t.runs("touch kept").asks_to_run("touch ../outside/approved").says("Second."));
+    let bridge = Bridge::new(real.turn(|t| t.runs("touch tightened").asks_to_run("touch ../outside/denied"))).await;
+    let id = bridge.settle("--prompt 'remember 42' --sandbox workspace-write --policy exec=approve", 0).await;
+    let (first, log) = (bridge.stored(&id), fs::read(bridge.file(&id, "events.jsonl")).unwrap());
+    bridge.run("daemon stop").await.exits(0);
+
+    let second = bridge.json(&format!("resume {id} --prompt more --wait"), 0).await;
+    assert_eq!(second["finalMessage"], "Second.");
+    for name in ["runId", "threadId", "createdAtMs", "sandbox", "approvalPolicy", "policy"] {
+        assert_eq!(second[name], first[name], "{name}");
+    }
+    assert!(fs::read(bridge.file(&id, "events.jsonl")).unwrap().starts_with(&log));
+    assert!(bridge.real.requests().last().unwrap().contains("remember 42"));
+    assert!(bridge.real.workspace().join("kept").exists() && bridge.real.outside().join("approved").exists());
+
+    let third = bridge.json(&format!("resume {id} --prompt less --sandbox read-only --auto-deny --wait"), 0).await;
+    assert_eq!(third["finalMessage"], json!(null));
+    assert!(!bridge.real.workspace().join("tightened").exists() && !bridge.real.outside().join("denied").exists());
+}
+
+#[tokio::test]
+async fn a_new_run_goes_on_with_the_thread_and_leaves_the_old_record_untouched() {
+    let bridge = Bridge::new(RealCodex::builder().turn(|t| t.says("First.")).turn(|t| t.asks_to_run("true"))).await;
+    let old = bridge.settle("--prompt 'remember 42'", 0).await;
+    let files = || ["record.json", "events.jsonl"].map(|name| fs::read(bridge.file(&old, name)).unwrap());
+    let before = files();
+    bridge.run("daemon stop").await.exits(0);
+
+    let record = bridge.json(&format!("resume {old} --prompt more --new-run --wait --cwd ../outside"), 10).await;
+    let new = id_of(&record);
+    assert_ne!(new, old);
+    assert_eq!(
+        [&record["threadId"], &record["cwd"]],
+        [&bridge.stored(&old)["threadId"], &json!(bridge.real.outside())]
+    );
+    assert_eq!(bridge.logged(&new, "bridge/resumedFrom").await[0]["runId"], old);
+    assert!(bridge.real.requests().last().unwrap().contains("remember 42"));
+
+    // The old run is finished, but its thread is not.
+    bridge.run(&format!("resume {old} --prompt more")).await.exits(2).complains(&format!("run {new} is blocked"));
+    assert_eq!(files(), before);
+    let listed = bridge.json("list", 0).await;
+    assert_eq!([id_of(&listed[0]), id_of(&listed[1])], [new, old]);
+}
+
+#[tokio::test]
+async fn a_resumed_turn_that_shows_no_activity_fails_at_its_deadline() {
+    let mut bridge = Bridge::new(RealCodex::builder().every_turn(|t| t.says("Done."))).await;
+    let id = bridge.settle("--prompt go", 0).await;
+    bridge.run("daemon stop").await.exits(0);
+
+    bridge.wrap_codex(r#"codex "$@" | grep --line-buffered -v '"method":'"#);
+    bridge.set("CODEX_BRIDGE_RESUME_START_TIMEOUT_MS", 300);
+    bridge.run(&format!("resume {id} --prompt more")).await.exits(12).prints("no activity within 300 ms");
+    assert_eq!(bridge.stored(&id)["state"], "failed");
+}
+
+#[tokio::test]
+async fn a_thread_that_codex_has_lost_is_a_failure_and_never_a_fresh_start() {
+    let bridge = Bridge::new(RealCodex::builder().every_turn(|t| t.says("Done."))).await;
+    let id = bridge.settle("--prompt go", 0).await;
+    bridge.run("daemon stop").await.exits(0);
+    let mut record = bridge.stored(&id);
+    record["threadId"] = json!("019a0c52-7f3e-7c41-9d58-2b6e1f0a4c77");
+    fs::write(bridge.file(&id, "record.json"), record.to_string()).unwrap();
+
+    bridge.run(&format!("resume {id} --prompt more --wait")).await.exits(12).prints("thread/resume");
+    assert_eq!(bridge.real.requests().len(), 1);
+}
