@@ -1,6 +1,6 @@
 //! The events that a consumer has yet to read.
 //!
-//! The writer gathers what one read from Codex produced and hands it over in one step, with one wake-up. Streamed text
+//! The writer gathers what one burst from Codex produced and hands it over in one step, with one wake-up. Streamed text
 //! is packed end to end, and becomes an [`Event`] only when it is read.
 
 use std::{

@@ -1,10 +1,16 @@
 //! The tasks that read, write and keep time for a connection, and that wind it up.
 
-use std::{future::pending, io, mem, sync::Arc, time::Duration};
+use std::{
+    future::{pending, poll_fn},
+    io, mem,
+    sync::Arc,
+    task::Poll,
+    time::Duration,
+};
 
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
-    task::JoinHandle,
+    task::{JoinHandle, yield_now},
     time::{Instant, sleep_until, timeout},
 };
 
@@ -13,6 +19,10 @@ use crate::{Error, ErrorKind, Transport, transport::Exit};
 
 /// How long the last bytes may take in either direction. A descendant of a dead Codex may hold its pipes open.
 const DRAIN: Duration = Duration::from_secs(1);
+
+/// Events are handed over when Codex pauses, or after this much of a flood: about a millisecond's work. Waking a
+/// consumer costs more than decoding a frame, and one read of a pipe holds only a few frames for each of many sessions.
+const BATCH_BYTES: usize = 512 << 10;
 
 /// How a connection ended.
 #[derive(Clone)]
@@ -100,9 +110,27 @@ pub(super) fn drive(connection: Arc<Connection>, transport: Transport) -> impl F
 
 async fn read(connection: Arc<Connection>, mut reader: impl AsyncRead + Unpin) -> io::Result<()> {
     let limit = connection.limits.max_frame_bytes;
+    let batch_bytes = BATCH_BYTES.min(connection.limits.max_backlog_bytes / 4);
     let mut lines = Lines::default();
     let mut too_long = false;
-    while !too_long && lines.fill(&mut reader).await? {
+    let mut batch = 0;
+    let hand_over = |batch: &mut usize| {
+        if mem::take(batch) > 0 {
+            connection.follow_up(lock(&connection.state));
+        }
+    };
+    while !too_long {
+        let filled = poll_fn(|cx| {
+            let filled = lines.poll_fill(&mut reader, cx);
+            if !matches!(filled, Poll::Ready(Ok(1..))) {
+                hand_over(&mut batch);
+            }
+            filled
+        });
+        match filled.await? {
+            0 => break,
+            count => batch += count,
+        }
         let now = Instant::now();
         while let Some(line) = lines.next() {
             too_long = line.len() > limit;
@@ -112,7 +140,11 @@ async fn read(connection: Arc<Connection>, mut reader: impl AsyncRead + Unpin) -
             receive(&connection, line, now);
         }
         too_long |= lines.rest().len() > limit;
-        connection.follow_up(lock(&connection.state));
+        if too_long || batch >= batch_bytes {
+            hand_over(&mut batch);
+            // The consumers may be waiting for this very thread.
+            yield_now().await;
+        }
     }
     if !too_long {
         receive(&connection, lines.rest(), Instant::now());

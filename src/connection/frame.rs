@@ -1,6 +1,6 @@
 //! Decodes a line from Codex in one pass.
 
-use std::{borrow::Cow, collections::HashMap, fmt};
+use std::{borrow::Cow, fmt};
 
 use serde::{
     Deserialize, Deserializer,
@@ -104,7 +104,26 @@ impl<'a> Frame<'a> {
 
 /// One member of a JSON object, undecoded.
 pub(crate) fn member<'a>(object: &'a str, name: &str) -> Option<&'a RawValue> {
-    serde_json::from_str::<HashMap<String, &RawValue>>(object).ok()?.remove(name)
+    let mut json = serde_json::Deserializer::from_str(object);
+    json.deserialize_map(Member(name)).ok()?.filter(|_| json.end().is_ok())
+}
+
+struct Member<'n>(&'n str);
+
+impl<'de> Visitor<'de> for Member<'_> {
+    type Value = Option<&'de RawValue>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let mut found = None;
+        while let Some((Text(name), value)) = map.next_entry()? {
+            found = if name == self.0 { Some(value) } else { found };
+        }
+        Ok(found)
+    }
 }
 
 #[derive(Deserialize)]

@@ -1,6 +1,10 @@
 //! Splits a byte stream into lines, looking at each byte once.
 
-use std::io;
+use std::{
+    io,
+    pin::pin,
+    task::{Context, Poll},
+};
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 
@@ -17,8 +21,12 @@ pub(super) struct Lines {
 }
 
 impl Lines {
-    /// Reads once. Returns false at the end of the stream. Cancel safe.
-    pub(super) async fn fill(&mut self, reader: &mut (impl AsyncRead + Unpin)) -> io::Result<bool> {
+    /// Reads once. Returns how many bytes came, which is 0 at the end of the stream.
+    pub(super) fn poll_fill(
+        &mut self,
+        reader: &mut (impl AsyncRead + Unpin),
+        cx: &mut Context<'_>,
+    ) -> Poll<io::Result<usize>> {
         if self.start > 0 {
             self.buffer.drain(..self.start);
             self.scanned -= self.start;
@@ -29,7 +37,7 @@ impl Lines {
             }
         }
         self.buffer.reserve(READ_BYTES);
-        Ok(reader.read_buf(&mut self.buffer).await? > 0)
+        pin!(reader.read_buf(&mut self.buffer)).poll(cx)
     }
 
     /// The next whole line, without its line feed.
