@@ -7,10 +7,9 @@ use codex_agent::{
     policy,
     testing::{RealCodex, Story},
 };
+use others::Tape;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
-
-use crate::workload::Tape;
 
 const TAPES: [Tape; 4] = [Tape::Text, Tape::Mix, Tape::Approval, Tape::Output];
 

@@ -10,12 +10,10 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use others::{Job, Tape};
 use serde_json::{Value, json};
 
-use crate::{
-    recording::{Message, OUTPUT, Recording, profile},
-    workload::{Job, Tape},
-};
+use crate::recording::{Message, OUTPUT, Recording, profile};
 
 const HUGE_BYTES: usize = 16 << 20;
 

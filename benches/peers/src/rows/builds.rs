@@ -2,21 +2,16 @@
 //!
 //! The program shows whether a library only puts its work off until it is used, as generic and inline code does.
 
-use std::{env, process::Command};
-
 use anyhow::Result;
 use nix::sys::resource::UsageWho;
+use others::usage;
 
-use super::{Verdict, output};
-use crate::{
-    clients::{CODES, OURS},
-    usage,
-};
+use super::{CODES, OURS, Verdict, output};
 
 /// Returns the CPU seconds that it took.
 fn cargo(command: &str, args: &[&str]) -> Result<f64> {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(env!("CARGO_MANIFEST_DIR")).env("RUSTC_WRAPPER", "").env("CARGO_INCREMENTAL", "0");
+    let mut cargo = super::cargo();
+    cargo.env("RUSTC_WRAPPER", "").env("CARGO_INCREMENTAL", "0");
     let before = usage::cpu(UsageWho::RUSAGE_CHILDREN)?;
     output(cargo.args([command, "--release", "--target-dir", "target/builds", "--package"]).args(args))?;
     Ok((usage::cpu(UsageWho::RUSAGE_CHILDREN)? - before).as_secs_f64())

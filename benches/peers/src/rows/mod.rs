@@ -6,20 +6,21 @@ mod turns;
 
 use std::{
     env,
-    ffi::OsStr,
     process::{Command, Stdio},
     thread::available_parallelism,
 };
 
 use anyhow::{Context, Result, ensure};
 use codex_agent::testing::RealCodex;
+use others::{Job, Report, usage};
 use tokio::runtime::Runtime;
 
-use crate::{
-    clients::OURS,
-    recording, usage,
-    workload::{Job, Report},
-};
+use crate::recording;
+
+const OURS: &str = "codex-agent";
+const CODES: &str = "codex-codes";
+const SDK: &str = "codex-app-server-sdk";
+const BARE: &str = "bare-loop";
 
 /// How many runs a median is taken of.
 const RUNS: usize = 7;
@@ -39,16 +40,25 @@ impl Stage {
         Ok(Self { real, _runtime: runtime })
     }
 
-    /// A program whose Codex is the replay server.
-    fn replaying(&self, program: impl AsRef<OsStr>) -> Result<Command> {
-        let mut command = self.real.command(program);
-        command.env("CODEX_BIN", env::current_exe()?);
+    /// A client on real Codex. The others are built beside this program, and ignore the first argument.
+    fn client(&self, name: &str, job: Job) -> Result<Command> {
+        let this = env::current_exe()?;
+        let mut command = self.real.command(if name == OURS { this } else { this.with_file_name(name) });
+        command.args(["client", &job.prompt()]);
         Ok(command)
     }
 
-    fn replay(&self, client: &str, job: Job) -> Result<Report> {
-        report(self.replaying(env::current_exe()?)?.args(["client", client, &job.prompt()]))
+    /// Runs a client on the replay server.
+    fn replay(&self, name: &str, job: Job) -> Result<Report> {
+        report(self.client(name, job)?.env("CODEX_BIN", env::current_exe()?))
     }
+}
+
+/// Cargo, in this package.
+fn cargo() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
+    cargo
 }
 
 /// What a command prints, if it succeeds.
@@ -91,6 +101,11 @@ pub fn print(filters: &[&str]) -> Result<()> {
     if let Some(unknown) = filters.iter().find(|filter| !names.contains(filter)) {
         anyhow::bail!("there is no row {unknown:?}. Name none, or some of: {}", names.join(" "));
     }
+    ensure!(!cfg!(debug_assertions), "a debug build says nothing about speed. Add `--release`");
+    ensure!(
+        cargo().args(["build", "--release", "--package", "peers", "--package", "others"]).status()?.success(),
+        "the peers don't build"
+    );
     let (stage, mut tables) = (Stage::new()?, Tables::default());
     for name in names.into_iter().filter(|name| filters.is_empty() || filters.contains(name)) {
         eprintln!("measuring {name}");
@@ -121,8 +136,9 @@ pub fn print(filters: &[&str]) -> Result<()> {
 /// Runs this crate's client once, on one row's workload, under a profiler.
 pub fn profile(row: &str, program: &str, args: &[&str]) -> Result<()> {
     let (job, stage) = (streams::row(row)?.job, Stage::new()?);
-    let mut command = stage.replaying(program)?;
-    command.args(args).arg(env::current_exe()?).args(["client", OURS, &job.prompt()]);
+    let mut command = stage.real.command(program);
+    command.env("CODEX_BIN", env::current_exe()?);
+    command.args(args).arg(env::current_exe()?).args(["client", &job.prompt()]);
     ensure!(command.status()?.success(), "{program} failed");
     Ok(())
 }

@@ -3,13 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use others::{Job, Report, Tape};
 
-use super::{RUNS, Stage, Tables, Verdict, median};
-use crate::{
-    clients::{BARE, CODES, OURS, SDK},
-    recording::Recording,
-    workload::{Job, Report, Tape},
-};
+use super::{BARE, CODES, OURS, RUNS, SDK, Stage, Tables, Verdict, median};
+use crate::recording::Recording;
 
 pub const CLIENTS: [&str; 4] = [OURS, CODES, SDK, BARE];
 

@@ -1,14 +1,11 @@
 //! Turns on real Codex: this crate, a bare connection, and the TypeScript SDK.
 
-use std::{env, fs, path::Path, process::Command};
+use std::{fs, path::Path, process::Command};
 
 use anyhow::{Result, ensure};
+use others::{Job, Tape};
 
-use super::{RUNS, Stage, Verdict, median, output, report};
-use crate::{
-    clients::{BARE, OURS},
-    workload::{Job, Tape},
-};
+use super::{BARE, OURS, RUNS, Stage, Verdict, median, output, report};
 
 /// Of which the first is cold, and left out.
 const TURNS: usize = 11;
@@ -25,17 +22,17 @@ pub(super) fn compare(stage: &Stage) -> Result<[Verdict; 2]> {
     output(Command::new("npm").args(["install", "--omit=optional", "--ignore-scripts"]).current_dir(&installed))?;
 
     stage.real.script().every_turn(|turn| turn.says(ANSWER));
-    let prompt = Job { turns: TURNS, ..Job::new(Tape::Text, 1) }.prompt();
+    let job = Job { turns: TURNS, ..Job::new(Tape::Text, 1) };
     let mut times = [const { Vec::new() }; 3];
     for _ in 0..RUNS {
         for (client, times) in [OURS, BARE].into_iter().zip(&mut times) {
-            let done = report(stage.real.command(env::current_exe()?).args(["client", client, &prompt]))?;
+            let done = report(&mut stage.client(client, job)?)?;
             ensure!(done.delivered.pieces == 2 * TURNS as u64, "{client} did not get a delta and a message each turn");
             times.extend(done.turns[1..].iter().map(|turn| turn.as_secs_f64() * 1e3));
         }
         let mut node = stage.real.command("node");
         node.arg(installed.join("turns.mjs"));
-        let turns: Vec<f64> = serde_json::from_str(&output(node.args([&TURNS.to_string(), &prompt, ANSWER]))?)?;
+        let turns: Vec<f64> = serde_json::from_str(&output(node.args([&TURNS.to_string(), &job.prompt(), ANSWER]))?)?;
         times[2].extend(&turns[1..]);
     }
     let [ours, bare, typescript] = times.map(median);

@@ -7,12 +7,12 @@ use codex_codes::{
     AppServerBuilder, AsyncClient, CommandExecutionApprovalDecision, CommandExecutionRequestApprovalResponse,
     Notification, ServerMessage, ThreadItemPayload,
 };
+use others::Threads;
 use serde_json::{from_value, json};
 
-use super::Threads;
-use crate::workload::{Job, Report};
-
-pub async fn run(job: Job) -> Result<Report> {
+#[tokio::main]
+async fn main() -> Result<()> {
+    let job = others::job()?;
     let mut client = AsyncClient::start_with(AppServerBuilder::new().command(env::var("CODEX_BIN")?)).await?;
     let mut threads = Threads::default();
     for _ in 0..job.sessions {
@@ -44,7 +44,7 @@ pub async fn run(job: Job) -> Result<Report> {
             },
         }
     }
-    let report = super::report(threads.total(), Vec::new());
+    others::report(threads.total(), Vec::new())?;
     client.shutdown().await?;
-    report
+    Ok(())
 }

@@ -9,11 +9,9 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
+use others::Threads;
 use serde::Deserialize;
 use serde_json::{Value, json};
-
-use super::Threads;
-use crate::workload::{Job, Report};
 
 #[derive(Deserialize)]
 struct Frame<'a> {
@@ -93,7 +91,8 @@ impl Connection {
     }
 }
 
-pub fn run(job: Job) -> Result<Report> {
+fn main() -> Result<()> {
+    let job = others::job()?;
     let mut command = Command::new(env::var("CODEX_BIN")?);
     let mut child = command.arg("app-server").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let (input, output) = child.stdin.take().zip(child.stdout.take()).context("both streams are piped")?;
@@ -115,9 +114,9 @@ pub fn run(job: Job) -> Result<Report> {
         codex.read_turns(job.sessions, &mut threads)?;
         turns.push(began.elapsed());
     }
-    let report = super::report(threads.total(), turns);
+    others::report(threads.total(), turns)?;
     drop(codex.input);
     std::io::copy(&mut codex.output, &mut std::io::sink())?;
     child.wait()?;
-    report
+    Ok(())
 }

@@ -5,10 +5,11 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use codex_agent::{Client, Event, Session, policy, protocol::ThreadItem};
 use futures::StreamExt;
+use others::{Delivered, Job};
 
-use crate::workload::{Delivered, Job, Report};
-
-pub async fn run(job: Job) -> Result<Report> {
+#[tokio::main]
+pub async fn main() -> Result<()> {
+    let job = others::job()?;
     let client = Client::spawn().await?;
     let start = || client.session(".").policy(policy::allow_all()).start();
     let mut others = Vec::new();
@@ -22,9 +23,9 @@ pub async fn run(job: Job) -> Result<Report> {
     for other in others {
         all.push(other.await??);
     }
-    let report = super::report(all.iter().chain([&last]).map(|(_, delivered, _)| *delivered).sum(), last.2.clone());
+    others::report(all.iter().chain([&last]).map(|(_, delivered, _)| *delivered).sum(), last.2.clone())?;
     client.close().await?;
-    report
+    Ok(())
 }
 
 /// Hands the session back, since the other clients leave their threads open.

@@ -8,12 +8,12 @@ use codex_app_server_sdk::{
     events::{ServerEvent, ServerNotification},
     requests::{ClientInfo, InitializeParams, ThreadStartParams, TurnStartParams},
 };
+use others::Threads;
 use serde_json::{Map, Value, json};
 
-use super::Threads;
-use crate::workload::{Job, Report};
-
-pub async fn run(job: Job) -> Result<Report> {
+#[tokio::main]
+async fn main() -> Result<()> {
+    let job = others::job()?;
     let config = StdioConfig { codex_binary: env::var("CODEX_BIN")?, ..StdioConfig::default() };
     let client = CodexClient::spawn_stdio(config).await?;
     client.initialize(InitializeParams::new(ClientInfo::new("peers", "Peers", "0"))).await?;
@@ -50,7 +50,7 @@ pub async fn run(job: Job) -> Result<Report> {
             _ => {}
         }
     }
-    super::report(threads.total(), Vec::new())
+    others::report(threads.total(), Vec::new())
 }
 
 fn thread_id(extra: &Map<String, Value>) -> &str {

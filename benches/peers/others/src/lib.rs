@@ -1,0 +1,46 @@
+//! What the clients share. Each starts `$CODEX_BIN app-server`, does a job in the current folder, and reports.
+//!
+//! Each is a program of its own, so that none has the others' code in its memory.
+
+pub mod usage;
+mod workload;
+
+use std::{collections::HashMap, env, time::Duration};
+
+use anyhow::{Context, Result};
+use nix::sys::resource::UsageWho;
+pub use workload::{Delivered, Job, Report, Tape};
+
+/// The job that this process was given as its last argument.
+pub fn job() -> Result<Job> {
+    Ok(serde_json::from_str(&env::args().next_back().unwrap_or_default())?)
+}
+
+/// To be called when the last event has been read, before the client closes.
+pub fn report(delivered: Delivered, turns: Vec<Duration>) -> Result<()> {
+    let report = Report { delivered, turns, cpu: usage::cpu(UsageWho::RUSAGE_SELF)?, peak_bytes: usage::peak_bytes()? };
+    println!("{}", serde_json::to_string(&report)?);
+    Ok(())
+}
+
+/// Sorts what is delivered by thread, for the clients that give one stream for all.
+#[derive(Default)]
+pub struct Threads(HashMap<String, Delivered>);
+
+impl Threads {
+    pub fn add(&mut self, id: String) {
+        self.0.insert(id, Delivered::default());
+    }
+
+    pub fn ids(&self) -> Vec<String> {
+        self.0.keys().cloned().collect()
+    }
+
+    pub fn get(&mut self, id: &str) -> Result<&mut Delivered> {
+        self.0.get_mut(id).context("a frame names an unknown thread")
+    }
+
+    pub fn total(&self) -> Delivered {
+        self.0.values().copied().sum()
+    }
+}
