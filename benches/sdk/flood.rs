@@ -1,6 +1,6 @@
-//! A server that answers a prompt with as many deltas as it asks for, at next to no cost of its own.
+//! A server that sends as many deltas or stored turns as it is asked for, at next to no cost of its own.
 
-use codex_agent::{Client, testing::FakeCodex};
+use codex_agent::{Client, Transport, testing::FakeCodex};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
@@ -11,8 +11,23 @@ pub(crate) fn prompt(deltas: u64, bytes_each: usize) -> String {
     json!([deltas, bytes_each]).to_string()
 }
 
+/// The id of a thread that has so many turns.
+pub(crate) fn thread_of(turns: u64) -> String {
+    turns.to_string()
+}
+
+/// A prompt, a command and an answer.
+const STORED_TURN: &str = concat!(
+    r#"{"id":"01a2e072-d74b-78a2-b989-55542bf45fa4","items":["#,
+    r#"{"type":"userMessage","id":"1","content":[{"type":"text","text":"Fix the failing test.","text_elements":[]}]},"#,
+    r#"{"type":"commandExecution","id":"2","command":"cargo test","cwd":"/repo","status":"completed","#,
+    r#""commandActions":[],"aggregatedOutput":"test parse::floats ... ok\n","exitCode":0,"durationMs":258},"#,
+    r#"{"type":"agentMessage","id":"3","text":"The parser now tries a float next.","phase":"final_answer"}"#,
+    r#"],"itemsView":"full","status":"completed","error":null,"startedAt":1799061952,"durationMs":677}"#,
+);
+
 struct Flood {
-    /// Answers all that is not a turn.
+    /// Answers everything else.
     fake: Client,
     turns: u64,
 }
@@ -49,9 +64,21 @@ impl Flood {
                     (frame("turn/completed", json!({"threadId": thread_id, "turn": turn("completed")})), 1),
                 ]
             }
+            "thread/turns/list" => {
+                let left = params["cursor"].as_str().or(params["threadId"].as_str()).unwrap().parse::<u64>().unwrap();
+                let count = left.min(params["limit"].as_u64().unwrap());
+                let data = vec![STORED_TURN; count as usize].join(",");
+                let next = json!((left > count).then(|| (left - count).to_string()));
+                vec![(format!(r#"{{"id":{id},"result":{{"data":[{data}],"nextCursor":{next}}}}}"#), 1)]
+            }
             method => vec![reply(self.fake.request_raw(method, params.clone()).await.unwrap())],
         }
     }
+}
+
+pub(crate) fn transport() -> Transport {
+    let (reader, writer) = tokio::io::split(pipe());
+    Transport::new(reader, writer)
 }
 
 /// The client's end of a pipe in memory, served by a task on this runtime.

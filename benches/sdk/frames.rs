@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use codex_agent::{Event, Session, Transport};
+use codex_agent::{Event, Session};
 use criterion::Criterion;
 use futures::StreamExt;
 use serde::Deserialize;
@@ -20,8 +20,7 @@ const SIZES: [usize; 2] = [5, 8 << 10];
 pub(crate) fn in_memory(criterion: &mut Criterion) {
     let runtime = runtime();
     let (session, mut pipe) = runtime.block_on(async {
-        let (reader, writer) = tokio::io::split(flood::pipe());
-        (open(Transport::new(reader, writer)).await, BufReader::with_capacity(flood::PIPE_BYTES, flood::pipe()))
+        (open(flood::transport()).await, BufReader::with_capacity(flood::PIPE_BYTES, flood::pipe()))
     });
     for bytes in SIZES {
         criterion.bench_function(&format!("delta/{bytes} B/codex-agent"), |bencher| {

@@ -2,6 +2,7 @@
 
 mod flood;
 mod frames;
+mod history;
 mod policies;
 #[cfg(feature = "schema")]
 mod schemas;
@@ -22,10 +23,12 @@ fn main() {
     frames::in_memory(&mut criterion);
     #[cfg(feature = "websocket")]
     frames::over_websocket(&mut criterion);
+    history::paging(&mut criterion);
     policies::checks(&mut criterion);
     #[cfg(feature = "schema")]
     schemas::derivation(&mut criterion);
     test_kit::fake(&mut criterion);
+    #[cfg(feature = "testing")]
     test_kit::replay(&mut criterion);
     criterion.final_summary();
 }

@@ -1,9 +1,6 @@
 //! The time of a user's whole test: connect, open a session, run a turn and close.
 
-use codex_agent::{
-    Transport,
-    testing::{FakeCodex, Recorder, Replay},
-};
+use codex_agent::{Transport, testing::FakeCodex};
 use criterion::Criterion;
 
 use crate::{open, runtime};
@@ -30,7 +27,10 @@ pub(crate) fn fake(criterion: &mut Criterion) {
     }
 }
 
+#[cfg(feature = "testing")]
 pub(crate) fn replay(criterion: &mut Criterion) {
+    use codex_agent::testing::{Recorder, Replay};
+
     let runtime = runtime();
     for steps in STEPS {
         let recorder = Recorder::new();

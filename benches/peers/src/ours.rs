@@ -11,7 +11,10 @@ use others::{Delivered, Job};
 pub async fn main() -> Result<()> {
     let job = others::job()?;
     let client = Client::spawn().await?;
-    let start = || client.session(".").policy(policy::allow_all()).start();
+    let start = || {
+        let session = client.session(".").policy(policy::allow_all());
+        if job.inherit { session.inherit().start() } else { session.start() }
+    };
     let mut others = Vec::new();
     for nth in 1..job.sessions {
         let nap = if nth == 1 { job.nap } else { Duration::ZERO };

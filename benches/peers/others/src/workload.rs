@@ -30,11 +30,13 @@ pub struct Job {
     pub gap: Duration,
     /// How long the first session's consumer sleeps before it reads.
     pub nap: Duration,
+    /// Has this crate leave Codex's configuration as it is, as the other clients always do.
+    pub inherit: bool,
 }
 
 impl Job {
     pub const fn new(tape: Tape, repeats: usize) -> Self {
-        Self { tape, repeats, sessions: 1, turns: 1, gap: Duration::ZERO, nap: Duration::ZERO }
+        Self { tape, repeats, sessions: 1, turns: 1, gap: Duration::ZERO, nap: Duration::ZERO, inherit: false }
     }
 
     pub fn prompt(&self) -> String {

@@ -25,7 +25,7 @@ const fn plain(name: &'static str, title: &'static str, job: Job, target: f64) -
     Row { name, title, job, target, peak_mib: None }
 }
 
-const PACED: Job = Job { gap: Duration::from_micros(200), ..Job::new(Tape::Text, 30) };
+const PACED: Job = Job { gap: Duration::from_micros(100), ..Job::new(Tape::Text, 50) };
 
 pub const ROWS: [Row; 6] = [
     plain("deltas", "Text deltas in bulk", Job::new(Tape::Text, 3000), 3.0),

@@ -23,9 +23,10 @@ pub(super) fn compare(stage: &Stage) -> Result<[Verdict; 2]> {
 
     stage.real.script().every_turn(|turn| turn.says(ANSWER));
     let job = Job { turns: TURNS, ..Job::new(Tape::Text, 1) };
-    let mut times = [const { Vec::new() }; 3];
+    let entrants = [(OURS, job), (OURS, Job { inherit: true, ..job }), (BARE, job)];
+    let mut times = [const { Vec::new() }; 4];
     for _ in 0..RUNS {
-        for (client, times) in [OURS, BARE].into_iter().zip(&mut times) {
+        for ((client, job), times) in entrants.into_iter().zip(&mut times) {
             let done = report(&mut stage.client(client, job)?)?;
             ensure!(done.delivered.pieces == 2 * TURNS as u64, "{client} did not get a delta and a message each turn");
             times.extend(done.turns[1..].iter().map(|turn| turn.as_secs_f64() * 1e3));
@@ -33,22 +34,21 @@ pub(super) fn compare(stage: &Stage) -> Result<[Verdict; 2]> {
         let mut node = stage.real.command("node");
         node.arg(installed.join("turns.mjs"));
         let turns: Vec<f64> = serde_json::from_str(&output(node.args([&TURNS.to_string(), &job.prompt(), ANSWER]))?)?;
-        times[2].extend(&turns[1..]);
+        times[3].extend(&turns[1..]);
     }
-    let [ours, bare, typescript] = times.map(median);
-    let workload = "A warm turn on real Codex";
+    let [default, inherit, bare, typescript] = times.map(median);
+    let verdict = |workload, ours: f64| Verdict {
+        workload,
+        target: "within 10% of a bare connection; 3x faster than the TypeScript SDK".to_owned(),
+        measured: format!(
+            "{ours:.0} ms: {:+.0}% on {bare:.0} ms; {:.1}x faster than {typescript:.0} ms",
+            100.0 * (ours / bare - 1.0),
+            typescript / ours
+        ),
+        met: ours <= bare * 1.1 && typescript >= ours * 3.0,
+    };
     Ok([
-        Verdict {
-            workload,
-            target: "within 10% of a bare connection".to_owned(),
-            measured: format!("{ours:.1} ms against {bare:.1} ms"),
-            met: ours <= bare * 1.1,
-        },
-        Verdict {
-            workload,
-            target: "3x faster than the TypeScript SDK".to_owned(),
-            measured: format!("{:.1}x ({typescript:.0} ms)", typescript / ours),
-            met: typescript >= ours * 3.0,
-        },
+        verdict("A warm turn on real Codex, configured as for the others (`inherit`)", inherit),
+        verdict("A warm turn on real Codex, in the default set-up", default),
     ])
 }
