@@ -45,7 +45,7 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy --no-self-update
       - run: cargo clippy --locked --all-features --all-targets -- -D warnings
       - run: cargo test --all-features --lib --test protocol
-      - run: 'cargo test --all-features --test sdk -- output:: policy:: remote:: tools::'
+      - run: 'cargo test --all-features --test sdk -- asking:: connection:: endings:: policy:: threads:: tools::'
 
   oldest-rust:
     runs-on: ubuntu-24.04

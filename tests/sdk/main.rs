@@ -1,4 +1,6 @@
 //! The SDK as its users see it: on the fake, and on real Codex with a scripted model.
+// Much of the shared test code serves modules that only run on Linux.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code, unused_imports))]
 
 mod account;
 mod agents;
