@@ -33,6 +33,8 @@ pub struct ClientBuilder {
     experimental: bool,
     credentials: Option<Arc<dyn Credentials>>,
     limits: Limits,
+    #[cfg(feature = "testing")]
+    recorder: Option<crate::testing::Recorder>,
 }
 
 impl Default for ClientBuilder {
@@ -47,6 +49,8 @@ impl Default for ClientBuilder {
             experimental: true,
             credentials: None,
             limits: Limits::default(),
+            #[cfg(feature = "testing")]
+            recorder: None,
         }
     }
 }
@@ -128,6 +132,13 @@ impl ClientBuilder {
     /// Answers Codex's requests for fresh tokens and attestation, which are otherwise refused.
     pub fn credentials(mut self, handler: impl Credentials) -> Self {
         self.credentials = Some(Arc::new(handler));
+        self
+    }
+
+    /// Records the connection, for a transcript that tests can replay.
+    #[cfg(feature = "testing")]
+    pub fn record(mut self, recorder: &crate::testing::Recorder) -> Self {
+        self.recorder = Some(recorder.clone());
         self
     }
 }
@@ -241,6 +252,11 @@ impl ClientBuilder {
     }
 
     fn client(&self, transport: Transport) -> Client {
+        #[cfg(feature = "testing")]
+        let transport = match &self.recorder {
+            Some(recorder) => recorder.wrap(transport),
+            None => transport,
+        };
         let process_id = transport.process.as_ref().and_then(|process| process.id());
         let connection = Connection::start(transport, self.limits, self.experimental, self.credentials.clone());
         Client(Arc::new(Inner { connection, launch: self.launch.clone(), process_id, server: OnceLock::new() }))

@@ -15,7 +15,7 @@ pub(super) fn open() -> (Transport, DuplexStream, mpsc::UnboundedSender<String>)
     let (client_writer, from_client) = duplex(CAPACITY);
     let (client_reader, mut writer) = duplex(CAPACITY);
     let (to_client, mut lines) = mpsc::unbounded_channel::<String>();
-    tokio::spawn(async move {
+    super::spawn(Box::pin(async move {
         let mut batch = Vec::new();
         while lines.recv_many(&mut batch, 256).await > 0 {
             batch.push(String::new());
@@ -24,6 +24,6 @@ pub(super) fn open() -> (Transport, DuplexStream, mpsc::UnboundedSender<String>)
             }
             batch.clear();
         }
-    });
+    }));
     (Transport::new(client_reader, client_writer), from_client, to_client)
 }

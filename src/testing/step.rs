@@ -9,7 +9,7 @@ use std::{
 
 use serde_json::Value;
 
-use super::{Gate, Story};
+use super::{Gate, Story, json::json};
 
 /// What a model request costs, in input and output tokens, unless the story says otherwise.
 pub(super) const DEFAULT_USAGE: (u64, u64) = (100, 10);
@@ -81,7 +81,7 @@ pub(super) fn plan_json(steps: &[String], done: usize, in_progress: &str) -> Val
         std::cmp::Ordering::Equal => in_progress,
         std::cmp::Ordering::Greater => "pending",
     };
-    steps.iter().enumerate().map(|(index, step)| serde_json::json!({"step": step, "status": status(index)})).collect()
+    steps.iter().enumerate().map(|(index, step)| json!({"step": step, "status": status(index)})).collect()
 }
 
 /// Splits `namespace.name`.

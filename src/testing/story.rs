@@ -8,10 +8,11 @@ use std::{
     time::Duration,
 };
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     Edit, Exec, Failure, Gate, Progress,
+    json::json,
     step::{AgentForm, Branch, Call, Step},
 };
 

@@ -13,7 +13,9 @@ use std::fmt;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub(crate) use environment::{SHORTEST_SECRET, TOOLCHAIN_VARS, looks_secret};
+pub(crate) use environment::TOOLCHAIN_VARS;
+#[cfg(feature = "testing")]
+pub(crate) use environment::{SHORTEST_SECRET, looks_secret};
 pub(crate) use launch::Launch;
 pub(crate) use process::{Exit, Process};
 #[cfg(feature = "websocket")]

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::watch;
 
 use super::{
@@ -14,7 +14,9 @@ use super::{
     world::{Kind, NOW_MS},
 };
 use crate::testing::{
-    Edit, Exec, Story, lock,
+    Edit, Exec, Story,
+    json::json,
+    lock, spawn,
     step::{AgentForm, Call, Change, marked, plan_json, split_tool_name},
 };
 
@@ -234,24 +236,18 @@ impl Stage {
             "type": "mcpToolCall", "id": id, "server": server, "tool": tool, "arguments": arguments, "status": "inProgress",
         });
         self.start_item(&item)?;
-        let grants = [format!("mcp {server} {tool}")];
         let refusal = if settings.approval_is("never") {
             (!settings.has_full_access()).then_some("MCP tool call requires approval, but approval policy is never")
-        } else if self.is_granted(&grants)? {
-            None
         } else {
+            // A session sets every tool to "prompt", and Codex then offers to remember no answer.
             let params = json!({
                 "serverName": server, "mode": "form", "requestedSchema": {"type": "object", "properties": {}},
                 "message": format!("Allow the {server} MCP server to run tool \"{tool}\"?"),
                 "_meta": {
-                    "codex_approval_kind": "mcp_tool_call", "persist": ["session", "always"],
-                    "tool_name": tool, "tool_params": arguments,
+                    "codex_approval_kind": "mcp_tool_call", "tool_name": tool, "tool_params": arguments,
                 },
             });
-            let (allowed, result) = self.ask("mcpServer/elicitation/request", self.with_ids(params)).await?;
-            if allowed && result["_meta"]["persist"] == "session" {
-                self.with_thread(|thread| thread.grants.extend(grants))?;
-            }
+            let (allowed, _) = self.ask("mcpServer/elicitation/request", self.with_ids(params)).await?;
             (!allowed).then_some("user rejected MCP tool call")
         };
         let ending = match refusal {
@@ -289,7 +285,7 @@ impl Stage {
         let (item, spawned, kind) = match form {
             AgentForm::V1 => (
                 merged(self.collab_item(id, "spawnAgent"), json!({"prompt": name})),
-                json!({"status": "completed", "receiverThreadIds": [child_id], "agentsStates": {&child_id: {"status": "pendingInit"}}}),
+                json!({"status": "completed", "receiverThreadIds": [child_id], "agentsStates": {child_id: {"status": "pendingInit"}}}),
                 Kind::Prompt(json!({"content": [{"type": "text", "text": name}]})),
             ),
             AgentForm::V2 => (activity.clone(), json!({}), Kind::Unasked),
@@ -324,12 +320,12 @@ impl Stage {
     ) -> watch::Receiver<Option<String>> {
         let (reported, result) = watch::channel(None);
         let stage = self.clone();
-        tokio::spawn(async move {
+        spawn(Box::pin(async move {
             if child.changed().await.is_ok() {
                 lock(&stage.fake.world).whole_item(&stage.thread_id, &stage.turn_id, item);
                 reported.send_replace(child.borrow().clone());
             }
-        });
+        }));
         result
     }
 

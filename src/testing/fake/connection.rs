@@ -1,6 +1,6 @@
 //! One connection to the fake: lines in, replies out.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::{
@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Transport,
-    testing::{lock, pipe},
+    testing::{json::json, lock, pipe, spawn},
 };
 
 pub(super) fn open(fake: FakeCodex) -> Transport {
@@ -21,7 +21,7 @@ pub(super) fn open(fake: FakeCodex) -> Transport {
         world.peers.insert(peer, Peer::new(to_client));
         peer
     };
-    tokio::spawn(async move {
+    spawn(Box::pin(async move {
         let mut lines = BufReader::new(from_client).lines();
         while let Ok(Some(line)) = lines.next_line().await {
             if !lock(&fake.world).peers.contains_key(&peer) {
@@ -30,7 +30,7 @@ pub(super) fn open(fake: FakeCodex) -> Transport {
             receive(&fake, peer, &line);
         }
         lock(&fake.world).disconnect(peer);
-    });
+    }));
     transport
 }
 

@@ -1,6 +1,6 @@
 //! The fake's replies to the client's calls. Refusals use Codex's own words, since clients go by them.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     FakeCodex,
@@ -10,7 +10,7 @@ use super::{
     thread::{Thread, items, text_of, view},
     world::{Kind, World},
 };
-use crate::testing::{Story, invented_path};
+use crate::testing::{Story, invented_path, json::json};
 
 pub(super) const INVALID_REQUEST: i64 = -32600;
 const PAGE: u64 = 25;
@@ -56,7 +56,10 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
             call.world.account = Value::Null;
             Ok(json!({}))
         }
-        "config/read" => Ok(json!({"config": {"model": MODEL, "model_provider": "fake"}, "origins": {}})),
+        "config/read" => Ok(json!({
+            "config": {"model": MODEL, "model_provider": "fake", "cli_auth_credentials_store": "ephemeral"}, "origins": {},
+        })),
+        "configRequirements/read" => Ok(json!({"requirements": null})),
         "skills/list" | "hooks/list" => Ok(json!({"data": []})),
         "model/list" => Ok(json!({"nextCursor": null, "data": [{
             "id": MODEL, "model": MODEL, "displayName": MODEL, "description": "", "hidden": false, "isDefault": true,

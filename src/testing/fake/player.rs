@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, future::pending, pin::pin, sync::Arc};
 
 use futures::future::try_join_all;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::sync::{Notify, watch};
 
 use super::{
@@ -14,7 +14,9 @@ use super::{
     world::{Kind, Live, NOW, World},
 };
 use crate::testing::{
-    Failure, Progress, Story, lock,
+    Failure, Progress, Story,
+    json::json,
+    lock, spawn,
     step::{DEFAULT_USAGE, Step},
 };
 
@@ -82,9 +84,10 @@ pub(super) fn start(fake: &FakeCodex, world: &mut World, thread_id: &str, kind: 
         steers: Vec::new(),
         steered,
         undecided: Vec::new(),
+        unreported: None,
         diff: String::new(),
         // The task can do nothing before the caller lets go of the world.
-        task: tokio::spawn(async move { player.play().await }).abort_handle(),
+        task: spawn(Box::pin(async move { _ = player.play().await })),
         result: watch::Sender::new(None),
     });
     reply
@@ -223,10 +226,13 @@ impl Player {
                 stage.whole_item(json!({"type": "webSearch", "id": stage.id("ws")?, "query": query, "action": action}))
             }
             Step::Calls(calls) => {
+                let usage = Some(DEFAULT_USAGE).filter(|_| !matches!(self.kind, Kind::Review(_)));
+                stage.with_live(|live| live.unreported = usage)?;
                 for result in try_join_all(calls.into_iter().map(|call| stage.call(call))).await? {
                     (self.progress.answer, self.progress.denied) = (result.answer, result.denied);
                     self.agents.extend(result.agent);
                 }
+                stage.with_live(|live| live.unreported = None)?;
                 self.end_request(Some(DEFAULT_USAGE))
             }
             Step::WaitForAgents => {

@@ -2,9 +2,10 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{connection::merged, thread::items};
+use crate::testing::json::json;
 
 pub(super) const MODEL: &str = "gpt-5.5";
 

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     settings::Settings,
     world::{Live, NOW},
 };
+use crate::testing::json::json;
 
 pub(super) const CONTEXT_WINDOW: u64 = 258_400;
 

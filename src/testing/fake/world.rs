@@ -2,13 +2,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::{
     sync::{Notify, mpsc, oneshot, watch},
     task::AbortHandle,
 };
 
 use super::{Answer, connection::merged, thread::Thread};
+use crate::testing::json::json;
 
 /// The fake's clock stands still, so that its frames are the same in every run.
 pub(super) const NOW: i64 = 1_800_000_000;
@@ -66,6 +67,8 @@ pub(super) struct Live {
     pub(super) steered: Arc<Notify>,
     /// Items that wait for an approval.
     pub(super) undecided: Vec<Value>,
+    /// The cost of the model request whose calls are under way. Codex reports it when they end, or are interrupted.
+    pub(super) unreported: Option<(u64, u64)>,
     pub(super) diff: String,
     pub(super) task: AbortHandle,
     /// The final text, for a parent that waits. Dropped with the turn.
@@ -217,9 +220,12 @@ impl World {
         let Some(live) = self.live(thread_id) else { return };
         live.task.abort();
         let turn_id = live.turn["id"].as_str().unwrap_or_default().to_owned();
-        let diff = std::mem::take(&mut live.diff);
+        let (diff, unreported) = (std::mem::take(&mut live.diff), live.unreported);
         for item in std::mem::take(&mut live.undecided) {
             self.complete_item(thread_id, &turn_id, merged(item, json!({"status": "declined"})));
+        }
+        if unreported.is_some() {
+            self.report_usage(thread_id, &turn_id, unreported);
         }
         if !error.is_null() {
             self.set_status(thread_id, json!({"type": "systemError"}));

@@ -11,11 +11,13 @@ use std::{
     time::Duration,
 };
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{ModelRequest, calls, http::Response};
 use crate::testing::{
-    Failure, Progress, Script, Story, lock,
+    Failure, Progress, Script, Story,
+    json::json,
+    lock,
     step::{AgentForm, Call, DEFAULT_USAGE, Step},
 };
 

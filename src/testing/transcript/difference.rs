@@ -7,10 +7,7 @@ use serde_json::Value;
 const MOST_LISTED: usize = 8;
 const LONGEST_SHOWN: usize = 300;
 
-/// Members that depend on the host or on this crate's version, and that a replay therefore ignores.
-const IGNORED: [&str; 4] = ["id", "trace", "params.clientInfo.version", "params.config.shell_environment_policy.set"];
-
-/// A line for each place where the frames differ, up to a few. Null equals absent.
+/// A line for each place where two scrubbed values differ, up to a few.
 pub(super) fn between(recorded: &Value, sent: &Value) -> Vec<String> {
     let mut lines = Vec::new();
     compare("", recorded, sent, &mut lines);
@@ -18,7 +15,7 @@ pub(super) fn between(recorded: &Value, sent: &Value) -> Vec<String> {
 }
 
 fn compare(path: &str, recorded: &Value, sent: &Value, lines: &mut Vec<String>) {
-    if recorded == sent || IGNORED.contains(&path) || lines.len() >= MOST_LISTED {
+    if recorded == sent || (is_unset(recorded) && is_unset(sent)) || lines.len() >= MOST_LISTED {
         return;
     }
     match (recorded, sent) {
@@ -33,8 +30,22 @@ fn compare(path: &str, recorded: &Value, sent: &Value, lines: &mut Vec<String>) 
                 compare(&format!("{path}[{index}]"), left, right, lines);
             }
         }
+        (Value::String(recorded), Value::String(sent)) if fits(recorded, sent) => {}
         _ => lines.push(format!("{path}: recorded {}, sent {}", shown(recorded), shown(sent))),
     }
+}
+
+/// A default may be written out or left out.
+fn is_unset(value: &Value) -> bool {
+    value.is_null() || *value == false || value.as_array().is_some_and(Vec::is_empty)
+}
+
+/// Any text may stand where a secret was: the machine that replays has other secrets, or none.
+fn fits(recorded: &str, sent: &str) -> bool {
+    let parts: Vec<_> = recorded.split("{{secret}}").collect();
+    let [first, between @ .., last] = &parts[..] else { return false };
+    let middle = sent.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    middle.and_then(|middle| between.iter().try_fold(middle, |rest, part| Some(rest.split_once(part)?.1))).is_some()
 }
 
 pub(super) fn shown(value: &Value) -> String {

@@ -1,12 +1,15 @@
 //! Transcripts: conversations with Codex, as JSON Lines. `docs/testing.md` describes the format.
 
+mod choices;
 mod difference;
+mod lookups;
 mod record;
 mod replay;
 mod scrub;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use crate::testing::json::json;
 pub use record::Recorder;
 pub use replay::Replay;
 
@@ -32,14 +35,40 @@ impl Body {
     fn of_line(line: &str) -> Self {
         serde_json::from_str(line).map_or_else(|_| Self::Text(line.to_owned()), Self::Frame)
     }
+
+    fn into_value(self) -> Value {
+        match self {
+            Self::Frame(frame) => frame,
+            Self::Text(text) => text.into(),
+            Self::Closed => Value::Null,
+        }
+    }
+
+    /// Null, unless it is a frame.
+    fn frame(&self) -> &Value {
+        match self {
+            Self::Frame(frame) => frame,
+            _ => &Value::Null,
+        }
+    }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Entry {
     /// Where it is in its file, from 1.
     line: usize,
     from: Side,
     body: Body,
+}
+
+fn is_reply(frame: &Value) -> bool {
+    frame["method"].is_null() && !frame["id"].is_null()
+}
+
+/// The folder, if this is the command by which an isolated session finds its checkout.
+fn checkout_sought(frame: &Value) -> Option<&Value> {
+    let command = &frame["params"]["command"];
+    (frame["method"] == "command/exec" && command[3] == "find-checkout").then(|| &command[4])
 }
 
 fn write_header(remote: bool) -> String {

@@ -51,7 +51,7 @@ impl Recorder {
         Ok(self)
     }
 
-    /// Also scrubs this text, as `{{secret}}`.
+    /// Also scrubs this text, as `{{secret}}`. A replay takes any text in its place.
     #[must_use]
     pub fn secret(self, secret: impl AsRef<str>) -> Self {
         lock(&self.0).scrubber.add_secret(secret.as_ref());

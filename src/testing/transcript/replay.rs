@@ -1,7 +1,7 @@
 //! Plays a transcript back to a client.
 
 use std::{
-    collections::{HashMap, HashSet, VecDeque},
+    collections::{HashMap, VecDeque},
     fmt, fs, io,
     path::Path,
     pin::Pin,
@@ -10,33 +10,39 @@ use std::{
     time::Duration,
 };
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, BufReader, DuplexStream, ReadBuf},
     sync::mpsc::UnboundedSender,
     time::timeout,
 };
 
-use super::{Body, Entry, Side, difference, parse, scrub::Scrubber};
+use super::{
+    Body, Entry, Side, choices, difference, is_reply,
+    lookups::{self, Lookup},
+    parse,
+    scrub::Scrubber,
+};
 use crate::{
     Error, ErrorKind, Result, Transport,
-    testing::{lock, pipe},
+    testing::{json::json, lock, pipe, spawn},
 };
 
 /// How long a frame may be awaited after the client has sent a later one.
 const REORDER_WAIT: Duration = Duration::from_secs(5);
 
-/// Sent when a session is dropped, which may be at any moment or never. So it is always answered, and never compared.
-const UNSUBSCRIBE: &str = "thread/unsubscribe";
-
 /// Plays a recorded transcript in Codex's place, with no process and no delays.
 ///
 /// Each of Codex's frames is sent once the client has sent all that came before it. When the client sends anything
 /// else, the connection breaks with an error that names the transcript's line and the difference.
+///
+/// It compares what the application chose, and not how this crate sets a session up, so that a transcript outlives
+/// the release and the machine that made it. The [guide](crate::guide::testing#what-a-replay-compares) has the list.
 pub struct Replay {
     name: String,
     remote: bool,
     entries: Arc<Vec<Entry>>,
+    lookups: Vec<Lookup>,
     scrubber: Scrubber,
     verdict: Arc<Mutex<Verdict>>,
 }
@@ -73,16 +79,16 @@ impl Replay {
 
     fn new(name: String, bytes: &[u8]) -> Result<Self> {
         let (remote, mut entries) = parse(bytes).map_err(|reason| unusable(&name, reason))?;
-        let mut unsubscribes = HashSet::new();
-        entries.retain(|entry| match (entry.from, &entry.body) {
-            (Side::Client, Body::Frame(frame)) if frame["method"] == UNSUBSCRIBE => {
-                !unsubscribes.insert(frame["id"].to_string())
-            }
-            (Side::Codex, Body::Frame(frame)) if is_reply(frame) => !unsubscribes.remove(&frame["id"].to_string()),
-            _ => true,
-        });
+        let lookups = lookups::take_out(&mut entries);
         let verdict = Verdict { departure: None, unfinished: Some(format!("no client has connected to {name}")) };
-        Ok(Self { name, remote, entries: entries.into(), scrubber: Scrubber::new(), verdict: Arc::new(verdict.into()) })
+        Ok(Self {
+            name,
+            remote,
+            entries: entries.into(),
+            lookups,
+            scrubber: Scrubber::new(),
+            verdict: Arc::new(verdict.into()),
+        })
     }
 
     /// Gives this machine's path for one that the recorder was told to name.
@@ -93,13 +99,6 @@ impl Replay {
     pub fn path(mut self, name: &str, path: impl AsRef<Path>) -> Result<Self> {
         self.scrubber.name_path(name, path.as_ref())?;
         Ok(self)
-    }
-
-    /// Says that this text, where the client sends it, stands for a secret that the recorder was told of.
-    #[must_use]
-    pub fn secret(mut self, secret: impl AsRef<str>) -> Self {
-        self.scrubber.add_secret(secret.as_ref());
-        self
     }
 
     /// A connection that plays the transcript from its start.
@@ -119,13 +118,15 @@ impl Replay {
             next: 0,
             awaited: awaited.map(|(index, _)| index).collect(),
             furthest: 0,
+            lookups: self.lookups.clone(),
             ids: HashMap::new(),
+            profiles: Vec::new(),
             scrubber: self.scrubber.clone(),
             to_client,
             verdict: self.verdict.clone(),
         };
         *lock(&self.verdict) = Verdict { departure: None, unfinished: player.missing() };
-        tokio::spawn(player.play(from_client, departure));
+        spawn(Box::pin(player.play(from_client, departure)));
         transport
     }
 
@@ -153,10 +154,6 @@ fn unusable(name: &str, reason: impl fmt::Display) -> Error {
     Error::new(ErrorKind::InvalidInput, format!("can't replay {name}: {reason}. Record it again"))
 }
 
-fn is_reply(frame: &Value) -> bool {
-    frame["method"].is_null() && !frame["id"].is_null()
-}
-
 struct Player {
     name: String,
     entries: Arc<Vec<Entry>>,
@@ -165,8 +162,11 @@ struct Player {
     /// The client's entries that it has not sent yet, and the last that it has.
     awaited: VecDeque<usize>,
     furthest: usize,
+    lookups: Vec<Lookup>,
     /// The client's request ids, by the recorded ones.
     ids: HashMap<String, Value>,
+    /// The random names of sessions' permission profiles, as JSON: the recorded one, and the client's.
+    profiles: Vec<(String, String)>,
     scrubber: Scrubber,
     to_client: UnboundedSender<String>,
     verdict: Arc<Mutex<Verdict>>,
@@ -202,75 +202,116 @@ impl Player {
     fn send_what_is_due(&mut self) -> bool {
         let (entries, due) = (self.entries.clone(), self.awaited.front().copied().unwrap_or(self.entries.len()));
         for entry in entries[self.next..due].iter().filter(|entry| entry.from == Side::Codex) {
-            let line = match self.scrubber.fill_in(entry.body.clone()) {
-                Body::Frame(mut frame) => {
-                    self.scrubber.learn_from_codex(&frame);
-                    if let Some(id) = self.ids.get(&frame["id"].to_string()).filter(|_| is_reply(&frame)) {
-                        frame["id"] = id.clone();
-                    }
-                    frame.to_string()
-                }
-                Body::Text(text) => text,
-                Body::Closed => return false,
-            };
-            let _ = self.to_client.send(line);
+            if entry.body == Body::Closed {
+                return false;
+            }
+            let frame = entry.body.frame();
+            let id = self.ids.get(&frame["id"].to_string()).filter(|_| is_reply(frame)).cloned();
+            self.send(entry.body.clone(), id);
         }
         self.next = due;
         true
     }
 
+    /// Sends what Codex sent, with this machine's paths. A reply gets the id of the call that the client made.
+    fn send(&mut self, recorded: Body, id: Option<Value>) {
+        let line = match self.scrubber.fill_in(recorded) {
+            Body::Frame(mut frame) => {
+                self.scrubber.learn_from_codex(&frame);
+                if let Some(id) = id {
+                    frame["id"] = id;
+                }
+                self.profiles.iter().fold(frame.to_string(), |line, (recorded, now)| line.replace(recorded, now))
+            }
+            Body::Text(text) => text,
+            Body::Closed => return,
+        };
+        let _ = self.to_client.send(line);
+    }
+
     fn receive(&mut self, body: Body) -> Result<(), String> {
-        if let Body::Frame(frame) = &body {
-            if frame["method"] == UNSUBSCRIBE {
-                let _ =
-                    self.to_client.send(json!({"id": frame["id"], "result": {"status": "unsubscribed"}}).to_string());
+        let frame = body.frame();
+        self.scrubber.learn_from_client(frame);
+        let sent = choices::of(self.scrubber.scrub(body.clone()).into_value());
+        if lookups::includes(frame) {
+            return self.look_up(frame, &sent);
+        }
+        // A client's tasks may overtake each other, but one thread's calls of one method keep their order.
+        let entries = self.entries.clone();
+        let alike = self.awaited.clone().into_iter().enumerate().filter(|(_, index)| {
+            let recorded = entries[*index].body.frame();
+            let subject = if is_reply(frame) { "/id" } else { "/params/threadId" };
+            recorded["method"] == frame["method"] && recorded.pointer(subject) == frame.pointer(subject)
+        });
+        let mut nearest = None;
+        for (position, index) in alike.take(if frame["method"] == "thread/start" { usize::MAX } else { 1 }) {
+            let differences = differences(&mut self.scrubber, &entries[index].body, &sent);
+            if differences.is_empty() {
+                self.accept(position, index, frame);
                 return Ok(());
             }
-            self.scrubber.learn_from_client(frame);
+            nearest.get_or_insert((entries[index].line, differences));
         }
-        let scrubbed = self.scrubber.scrub(body);
-        let sent = as_value(&scrubbed);
-        // Calls of different methods may overtake each other, as a client's tasks do. Those of one method may not.
-        let same_kind = |index: &usize| {
-            let recorded = as_value(&self.entries[*index].body);
-            recorded["method"] == sent["method"] && (!is_reply(&sent) || recorded["id"] == sent["id"])
-        };
-        let Some(position) = self.awaited.iter().position(same_kind) else {
-            let instead = self.missing().unwrap_or_else(|| format!("the client went on past the end of {}", self.name));
-            return Err(format!("{instead}\n  it sent {}", difference::shown(&sent)));
-        };
-        let index = self.awaited[position];
-        let recorded = as_value(&self.entries[index].body);
-        let differences = difference::between(&recorded, &sent);
-        if !differences.is_empty() {
-            let what = sent["method"].as_str().unwrap_or("an answer");
-            return Err(format!("{}, in {what}\n  {}", self.departed_at(index), differences.join("\n  ")));
+        Err(self.departure(nearest, frame, &sent))
+    }
+
+    fn accept(&mut self, position: usize, index: usize, frame: &Value) {
+        let recorded = self.entries[index].body.frame();
+        if frame["method"].is_string() {
+            self.ids.insert(recorded["id"].to_string(), frame["id"].clone());
         }
-        if !is_reply(&sent) {
-            self.ids.insert(recorded["id"].to_string(), sent["id"].clone());
-        }
+        let profile = |frame: &Value| frame.pointer("/params/config/default_permissions").map(Value::to_string);
+        self.profiles.extend(profile(recorded).zip(profile(frame)));
         self.awaited.remove(position);
         self.furthest = self.furthest.max(index);
+    }
+
+    /// Gives the next recorded reply to the same question, else the latest, else a stock one.
+    fn look_up(&mut self, frame: &Value, sent: &Value) -> Result<(), String> {
+        let now = self.entries.get(self.furthest).map_or(0, |entry| entry.line);
+        let (mut found, mut nearest) = (None, None);
+        for lookup in self.lookups.iter_mut().filter(|lookup| lookup.call.body.frame()["method"] == frame["method"]) {
+            let differences = differences(&mut self.scrubber, &lookup.call.body, sent);
+            if !differences.is_empty() {
+                nearest.get_or_insert((lookup.call.line, differences));
+                continue;
+            }
+            found = Some(lookup.reply.clone());
+            if lookup.call.line > now && !std::mem::replace(&mut lookup.answered, true) {
+                break;
+            }
+        }
+        let reply = found.or_else(|| Some(Body::Frame(json!({"result": lookups::stock_result(frame)?}))));
+        let reply = reply.ok_or_else(|| self.departure(nearest, frame, sent))?;
+        self.send(reply, Some(frame["id"].clone()));
         Ok(())
     }
 
-    fn missing(&self) -> Option<String> {
-        let index = *self.awaited.front()?;
-        let recorded = difference::shown(&as_value(&self.entries[index].body));
-        Some(format!("{}\n  it did not send {recorded}", self.departed_at(index)))
+    fn departure(&self, nearest: Option<(usize, Vec<String>)>, frame: &Value, sent: &Value) -> String {
+        let what = frame["method"].as_str().unwrap_or("an answer");
+        if let Some((line, differences)) = nearest {
+            return format!("{}, in {what}\n  {}", self.departed_at(line), differences.join("\n  "));
+        }
+        let instead = self.missing().unwrap_or_else(|| format!("the client went on past the end of {}", self.name));
+        format!("{instead}\n  it sent {what} {}", difference::shown(sent))
     }
 
-    fn departed_at(&self, index: usize) -> String {
-        format!("the client departed from {} at line {}", self.name, self.entries[index].line)
+    fn missing(&self) -> Option<String> {
+        let entry = &self.entries[*self.awaited.front()?];
+        let what = entry.body.frame()["method"].as_str().unwrap_or("an answer");
+        let recorded = difference::shown(&choices::of(entry.body.clone().into_value()));
+        Some(format!("{}\n  it did not send {what} {recorded}", self.departed_at(entry.line)))
+    }
+
+    fn departed_at(&self, line: usize) -> String {
+        format!("the client departed from {} at line {line}", self.name)
     }
 }
 
-fn as_value(body: &Body) -> std::borrow::Cow<'_, Value> {
-    match body {
-        Body::Frame(frame) => std::borrow::Cow::Borrowed(frame),
-        Body::Text(text) => std::borrow::Cow::Owned(text.as_str().into()),
-        Body::Closed => std::borrow::Cow::Owned(Value::Null),
-    }
+/// The recording is scrubbed again, since this machine may take other words for secrets and paths.
+fn differences(scrubber: &mut Scrubber, recorded: &Body, sent: &Value) -> Vec<String> {
+    let recorded = scrubber.fill_in(recorded.clone());
+    difference::between(&choices::of(scrubber.scrub(recorded).into_value()), sent)
 }
 
 /// Ends with the difference, if there is one, as an I/O error: that way it reaches every waiter.

@@ -1,4 +1,4 @@
-//! Swaps secrets, local paths and random names for `{{placeholders}}`, and back.
+//! Swaps secrets and local paths for `{{placeholders}}`, and back.
 //!
 //! A replay learns from its client's frames just as the recorder did, so both give the same things the same names.
 
@@ -6,9 +6,10 @@ use std::{cmp::Reverse, env, path::Path};
 
 use serde_json::Value;
 
-use super::Body;
+use super::{Body, checkout_sought};
 use crate::{
     Error, ErrorKind, Result,
+    testing::invented_path,
     transport::{SHORTEST_SECRET, looks_secret},
 };
 
@@ -24,6 +25,8 @@ const SECRET_MEMBERS: [&str; 14] = [
 ];
 /// Members that are tables of variables or headers, any of which may be a secret.
 const SECRET_TABLES: [&str; 5] = ["env", "set", "headers", "httpheaders", "queryparams"];
+/// Members that look like paths and are not: the first agent is `/root`, which may also be somebody's home.
+const NOT_PATHS: [&str; 2] = ["agentPath", "agent_path"];
 
 #[derive(Clone, Default)]
 pub(super) struct Scrubber {
@@ -90,28 +93,32 @@ impl Scrubber {
         self.known.iter().any(|(known, _)| known == text)
     }
 
-    /// `stem`, else `stem2`, `stem3` and so on.
-    fn free_name(&self, stem: &str) -> String {
-        let numbered = (2..).map(|number| format!("{stem}{number}"));
-        let mut names = std::iter::once(stem.to_owned()).chain(numbered);
-        names.find(|name| self.known.iter().all(|(_, taken)| taken != name)).unwrap_or_default()
+    /// What a name stands for on this machine.
+    fn texts_of<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a String> + Clone {
+        let named = self.known.iter().filter(move |(_, known)| known == name).map(|(text, _)| text);
+        named.filter(move |text| **text != invented_path(name))
     }
 
-    /// Learns the paths, names and secrets in a frame that the client sent.
+    /// Names a path `stem`, else `stem2`, `stem3` and so on.
+    fn learn_path(&mut self, stem: &str, path: &str) {
+        let numbered = (2..).map(|number| format!("{stem}{number}"));
+        let mut names = std::iter::once(stem.to_owned()).chain(numbered);
+        if !self.knows(path)
+            && let Some(name) = names.find(|name| self.texts_of(name).next().is_none())
+        {
+            self.add_path(&name, Path::new(path));
+        }
+    }
+
+    /// Learns the paths and secrets in a frame that the client sent.
     pub(super) fn learn_from_client(&mut self, frame: &Value) {
         let params = &frame["params"];
-        let folders = params["cwds"].as_array().into_iter().flatten().chain([&params["cwd"]]).filter_map(Value::as_str);
-        let projects = params["config"]["projects"].as_object().into_iter().flat_map(|all| all.keys());
-        for (stem, path) in
-            folders.map(|path| ("workspace", path)).chain(projects.map(|path| ("project", path.as_str())))
-        {
-            if !self.knows(path) {
-                self.add_path(&self.free_name(stem), Path::new(path));
-            }
+        let listed = |folders: &Value| folders.as_array().cloned().unwrap_or_else(|| vec![folders.clone()]);
+        for folder in [&params["cwds"], &params["cwd"]].into_iter().chain(checkout_sought(frame)).flat_map(listed) {
+            self.learn_path("workspace", folder.as_str().unwrap_or_default());
         }
-        // Sessions give their permission profiles random names.
-        if let Some(profile) = params["config"]["default_permissions"].as_str().filter(|name| !name.starts_with(':')) {
-            self.add(profile, &self.free_name("profile"));
+        for folder in listed(&params["sandboxPolicy"]["writableRoots"]) {
+            self.learn_path("writable", folder.as_str().unwrap_or_default());
         }
         self.learn_secrets(frame);
     }
@@ -119,6 +126,13 @@ impl Scrubber {
     pub(super) fn learn_from_codex(&mut self, frame: &Value) {
         if let Some(home) = frame["result"]["codexHome"].as_str() {
             self.add_path("codex_home", Path::new(home));
+        }
+        // The folders that an isolated session is told of. Its shell is judged by its path, and is the system's.
+        let facts = frame["result"]["stdout"].as_str().filter(|facts| facts.starts_with("cwd=")).unwrap_or_default();
+        for (name, path) in facts.split('\0').filter_map(|fact| fact.split_once('=')) {
+            if name != "shell" && name.chars().all(is_name_char) {
+                self.learn_path(&format!("server_{name}"), path);
+            }
         }
         if frame["params"]["questions"].as_array().is_some_and(|all| all.iter().any(|one| one["isSecret"] == true)) {
             self.secret_questions.push(frame["id"].clone());
@@ -141,11 +155,14 @@ impl Scrubber {
                 Value::String(text) if certain || in_table => visit(text, certain),
                 Value::Array(items) => items.iter_mut().for_each(|item| walk(item, certain, in_table, visit)),
                 Value::Object(members) => members.iter_mut().for_each(|(key, member)| {
-                    let name = key.rsplit('.').next().unwrap_or(key).to_lowercase().replace(['_', '-'], "");
+                    // A key of the configuration may be a dotted path.
+                    let name = key.to_lowercase().replace(['_', '-'], "");
+                    let (tables, last) = name.rsplit_once('.').unwrap_or(("", &name));
+                    let in_table = in_table || tables.split('.').any(|table| SECRET_TABLES.contains(&table));
                     // An object under such a name is a schema or a union, whose strings are no secrets.
                     let named = member.is_string() && SECRET_MEMBERS.iter().any(|ending| name.ends_with(ending));
                     let named = named || (in_table && looks_secret(key.as_ref()));
-                    walk(member, certain || named, in_table || SECRET_TABLES.contains(&name.as_str()), visit);
+                    walk(member, certain || named, in_table || SECRET_TABLES.contains(&last), visit);
                 }),
                 _ => {}
             }
@@ -167,11 +184,17 @@ impl Scrubber {
         let body = match body {
             Body::Frame(mut frame) => {
                 self.each_secret(&mut frame, &mut |secret, _| REDACTED.clone_into(secret));
+                // These list folders by the dozen: the user's trusted projects, and all above an isolated session's.
+                for table in ["/params/config", "/result/config", "/result/origins"] {
+                    if let Some(Value::Object(table)) = frame.pointer_mut(table) {
+                        table.retain(|key, _| key.split('.').next() != Some("projects"));
+                    }
+                }
                 Body::Frame(frame)
             }
             other => other,
         };
-        map_strings(body, &|text| self.scrub_text(text))
+        map_strings(body, &mut |text| self.scrub_text(text))
     }
 
     fn scrub_text(&self, text: &str) -> String {
@@ -199,8 +222,7 @@ impl Scrubber {
 
     /// Puts this machine's values in. A path that has none here gets an invented one.
     pub(super) fn fill_in(&mut self, body: Body) -> Body {
-        let this = std::cell::RefCell::new(self);
-        map_strings(body, &|text| this.borrow_mut().fill_in_text(text))
+        map_strings(body, &mut |text| self.fill_in_text(text))
     }
 
     fn fill_in_text(&mut self, text: &str) -> String {
@@ -226,11 +248,13 @@ impl Scrubber {
             SECRET => return REDACTED.to_owned(),
             _ => {}
         }
-        let mut texts = self.known.iter().filter(|(_, known)| known == name).map(|(text, _)| text);
+        let mut texts = self.texts_of(name);
         let physical =
             texts.clone().find(|text| Path::new(text).canonicalize().is_ok_and(|real| real == Path::new(text)));
-        physical.or(texts.next()).cloned().unwrap_or_else(|| {
-            let invented = crate::testing::invented_path(name);
+        let found = physical.or(texts.next()).cloned();
+        drop(texts);
+        found.unwrap_or_else(|| {
+            let invented = invented_path(name);
             self.add(&invented, name);
             invented
         })
@@ -242,13 +266,16 @@ fn is_name_char(c: char) -> bool {
 }
 
 /// Changes every string, the names of members too.
-fn map_strings(body: Body, change: &dyn Fn(&str) -> String) -> Body {
-    fn map(value: Value, change: &dyn Fn(&str) -> String) -> Value {
+fn map_strings(body: Body, change: &mut dyn FnMut(&str) -> String) -> Body {
+    fn map(value: Value, change: &mut dyn FnMut(&str) -> String) -> Value {
         match value {
             Value::String(text) => change(&text).into(),
             Value::Array(items) => items.into_iter().map(|item| map(item, change)).collect(),
             Value::Object(members) => {
-                members.into_iter().map(|(key, value)| (change(&key), map(value, change))).collect()
+                let changed = members.into_iter().map(|(key, value)| {
+                    if NOT_PATHS.contains(&key.as_str()) { (key, value) } else { (change(&key), map(value, change)) }
+                });
+                changed.collect()
             }
             other => other,
         }

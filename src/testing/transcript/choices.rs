@@ -1,0 +1,55 @@
+//! The part of a client's frame that the application chose. The rest is this crate's, and changes between releases.
+
+use serde_json::{Map, Value};
+
+use super::{checkout_sought, is_reply};
+
+/// Of the calls that open a thread or start a turn.
+#[rustfmt::skip]
+const SETTINGS: [&str; 19] = [
+    "threadId", "lastTurnId", "input", "cwd", "ephemeral", "developerInstructions", "baseInstructions",
+    "model", "modelProvider", "effort", "summary", "personality", "serviceTier", "serviceTierForTurn",
+    "approvalPolicy", "sandboxPolicy/type", "sandboxPolicy/networkAccess", "sandboxPolicy/writableRoots",
+    "collaborationMode/mode",
+];
+
+pub(super) fn of(mut frame: Value) -> Value {
+    if is_reply(&frame) {
+        return of_answer(frame);
+    }
+    if let Some(folder) = checkout_sought(&frame) {
+        return folder.clone();
+    }
+    let Some(method) = frame["method"].as_str() else { return frame };
+    let params = &frame["params"];
+    match method {
+        "initialize" | "account/read" => Value::Null,
+        "config/read" | "hooks/list" | "skills/list" => pick(params, &["cwd", "cwds"]).into(),
+        "thread/list" | "thread/turns/list" | "model/list" => {
+            pick(params, &["threadId", "cursor", "cwd", "searchTerm", "archived", "itemsView"]).into()
+        }
+        "thread/start" | "thread/resume" | "thread/fork" | "thread/settings/update" | "turn/start" => {
+            let mut chosen = pick(params, &SETTINGS);
+            // Schemas are spelled by this crate and by schemars.
+            let tools = params["dynamicTools"].as_array();
+            chosen.extend(tools.map(|all| ("tools".into(), all.iter().map(|tool| tool["name"].clone()).collect())));
+            chosen.extend(params["outputSchema"].is_object().then(|| ("outputSchema".into(), true.into())));
+            chosen.into()
+        }
+        _ => frame["params"].take(),
+    }
+}
+
+/// The words of a refusal may be this crate's.
+fn of_answer(mut frame: Value) -> Value {
+    match frame.get_mut("result").map(Value::take) {
+        Some(result) if result["success"] == false => pick(&result, &["success"]).into(),
+        Some(result) => result,
+        None => "an error".into(),
+    }
+}
+
+fn pick(object: &Value, paths: &[&str]) -> Map<String, Value> {
+    let found = |path: &&str| Some((path.replace('/', "."), object.pointer(&format!("/{path}"))?.clone()));
+    paths.iter().filter_map(found).collect()
+}
