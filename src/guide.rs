@@ -22,3 +22,5 @@ pub mod tools {}
 #[cfg(feature = "websocket")]
 #[doc = include_str!("../docs/remote.md")]
 pub mod remote {}
+#[doc = include_str!("../docs/testing.md")]
+pub mod testing {}
