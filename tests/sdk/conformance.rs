@@ -45,7 +45,7 @@ struct Scenario {
     name: &'static str,
     /// What both sides must show, so that they can't agree on nothing.
     shows: &'static str,
-    story: Box<dyn Fn(Story, &Gate) -> Story + Send + Sync>,
+    story: Teller,
     decision: Decision,
     options: fn(RunBuilder) -> RunBuilder,
     reaction: Reaction,
@@ -57,6 +57,7 @@ struct Scenario {
     since: Version,
 }
 
+type Teller = Box<dyn Fn(Story, &Gate) -> Story + Send + Sync>;
 type Sequel = for<'a> fn(&'a mut Side) -> BoxFuture<'a, ()>;
 
 /// What the client does during the run.

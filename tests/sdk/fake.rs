@@ -15,6 +15,8 @@ use futures::StreamExt;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+type Teller = fn(Story) -> Story;
+
 async fn connect(fake: &FakeCodex) -> Client {
     Client::builder().connect(fake.transport()).await.unwrap()
 }
@@ -67,7 +69,7 @@ async fn a_prompt_gets_the_longest_match_then_the_next_turn_then_the_standing_on
 #[tokio::test(start_paused = true)]
 async fn each_kind_of_request_reaches_the_policy_and_the_story_branches_on_its_answer() {
     let form = |t: Story| t.asks_to_fill_form("crm", "Who?", json!({"type": "object", "properties": {}}));
-    let cases: [(fn(Story) -> Story, Kind, Decision); 7] = [
+    let cases: [(Teller, Kind, Decision); 7] = [
         (|t| t.asks_to_run("make"), Kind::Command, Decision::Allow),
         (|t| t.asks_to_edit("a.txt", "a"), Kind::Patch, Decision::Allow),
         (Story::asks_for_network, Kind::Permissions, Decision::Allow),
@@ -120,7 +122,7 @@ async fn an_unscripted_prompt_or_call_fails_at_once_and_shows_what_arrived() {
 
 #[tokio::test(start_paused = true)]
 async fn a_step_that_the_fake_cannot_play_fails_the_turn_and_says_why() {
-    let cases: [(fn(Story) -> Story, &str); 5] = [
+    let cases: [(Teller, &str); 5] = [
         (|t| t.calls_tool("missing", json!({})), "which the session doesn't have"),
         (|t| t.calls_raw("view_image", json!({})), "needs real Codex"),
         (|t| t.in_parallel(|t| t.says("Hi.")), "takes only calls"),
@@ -190,6 +192,19 @@ async fn a_second_connection_lists_resumes_and_forks_what_the_first_stored() {
     let listed = client.request(ThreadListParams::new()).await.unwrap().data;
     let listed: Vec<_> = listed.iter().map(|thread| (&*thread.id, &*thread.preview)).collect();
     assert_eq!(listed, [(fork.id(), "Remember this."), (first.id(), "Remember this.")]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn sub_agents_are_listed_under_their_ancestor_alone() {
+    let child = |t: Story| t.spawns("grandchild", |t| t.says("Deep.")).waits_for_agents();
+    let fake = FakeCodex::new().turn(|t| t.spawns("child", child).waits_for_agents());
+    let session = session(&fake, Decision::Deny).await;
+    session.run("Delegate.").await.unwrap();
+    for (ancestor, count) in [(None, 1), (Some(session.id()), 2), (Some("another"), 0)] {
+        let mut params = ThreadListParams::new();
+        params.ancestor_thread_id = ancestor.map(str::to_owned);
+        assert_eq!(session.client().request(params).await.unwrap().data.len(), count, "{ancestor:?}");
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -34,6 +34,7 @@ pub(super) struct Agent {
     result: watch::Receiver<Option<String>>,
 }
 
+#[inline]
 fn returned(allowed: bool, answer: impl Into<String>) -> Result<Returned> {
     Ok(Returned { answer: answer.into(), denied: !allowed, agent: None })
 }
@@ -99,6 +100,7 @@ impl Stage {
         self.with(|world| world.threads.get_mut(&self.thread_id).map(act))?.ok_or(Ended)
     }
 
+    #[inline]
     fn with_ids(&self, params: Value) -> Value {
         merged(params, json!({"threadId": self.thread_id, "turnId": self.turn_id}))
     }
@@ -132,6 +134,7 @@ impl Stage {
         if result["decision"] == "cancel" { self.end("interrupted", Value::Null) } else { Ok(allowed) }
     }
 
+    #[inline]
     fn is_granted(&self, grants: &[String]) -> Result<bool> {
         self.with_thread(|thread| grants.iter().all(|grant| thread.grants.contains(grant)))
     }
@@ -260,6 +263,7 @@ impl Stage {
         returned(refusal.is_none(), refusal.unwrap_or("ok"))
     }
 
+    #[inline]
     fn collab_item(&self, id: &str, tool: &str) -> Value {
         json!({
             "type": "collabAgentToolCall", "id": id, "tool": tool, "status": "inProgress",
@@ -267,6 +271,7 @@ impl Stage {
         })
     }
 
+    #[inline]
     fn spawn(&self, id: &str, settings: Settings, name: &str, story: Story, form: AgentForm) -> Result<Returned> {
         let (peer, tools, parent) =
             self.with_thread(|thread| (thread.peer, thread.tools.clone(), thread.info.clone()))?;
@@ -313,6 +318,7 @@ impl Stage {
 
     /// Shows a child's completion on this turn, even after the turn's end, and passes the result on. A child that
     /// fails or is interrupted shows nothing.
+    #[inline]
     fn report_completion(
         &self,
         mut child: watch::Receiver<Option<String>>,
@@ -357,6 +363,7 @@ struct FileChange {
 }
 
 impl FileChange {
+    #[inline]
     fn new(edit: &Edit, settings: &Settings) -> Self {
         let from = settings.resolve(&edit.path);
         let (old, new, moved) = match &edit.change {

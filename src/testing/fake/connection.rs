@@ -13,6 +13,7 @@ use crate::{
     testing::{json::json, lock, pipe, spawn},
 };
 
+#[inline]
 pub(super) fn open(fake: FakeCodex) -> Transport {
     let (transport, from_client, to_client) = pipe::open();
     let peer = {
@@ -34,6 +35,7 @@ pub(super) fn open(fake: FakeCodex) -> Transport {
     transport
 }
 
+#[inline]
 fn receive(fake: &FakeCodex, peer: u64, line: &str) {
     let Ok(frame) = serde_json::from_str::<Value>(line) else {
         return fake.script.note_mistake(&format!("the client sent a line that is not JSON: {line}"));
@@ -68,6 +70,7 @@ fn receive(fake: &FakeCodex, peer: u64, line: &str) {
     }
 }
 
+#[inline]
 pub(super) fn merged(base: Value, patch: Value) -> Value {
     match (base, patch) {
         (Value::Object(mut base), Value::Object(patch)) => {

@@ -22,6 +22,7 @@ pub(super) struct Refusal {
 }
 
 impl<T: Into<String>> From<T> for Refusal {
+    #[inline]
     fn from(message: T) -> Self {
         Self { code: INVALID_REQUEST, message: message.into(), data: None }
     }
@@ -36,6 +37,7 @@ pub(super) struct Call<'a> {
     pub(super) params: &'a Value,
 }
 
+#[inline]
 pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
     call.check_handshake(method)?;
     let params = call.params;
@@ -56,10 +58,8 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
             call.world.account = Value::Null;
             Ok(json!({}))
         }
-        "config/read" => Ok(json!({
-            "config": {"model": MODEL, "model_provider": "fake", "cli_auth_credentials_store": "ephemeral"}, "origins": {},
-        })),
-        "configRequirements/read" => Ok(json!({"requirements": null})),
+        "config/read" => Ok(json!({"config": {"model": MODEL, "model_provider": "fake"}, "origins": {}})),
+        "configRequirements/read" => Ok(json!({"requirements": {"cliAuthCredentialsStore": "ephemeral"}})),
         "skills/list" | "hooks/list" => Ok(json!({"data": []})),
         "model/list" => Ok(json!({"nextCursor": null, "data": [{
             "id": MODEL, "model": MODEL, "displayName": MODEL, "description": "", "hidden": false, "isDefault": true,
@@ -128,6 +128,7 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
 }
 
 /// One page of a list that is given oldest first. The cursor is an offset.
+#[inline]
 fn page(mut all: Vec<Value>, params: &Value) -> Value {
     if params["sortDirection"] != "asc" {
         all.reverse();
@@ -138,12 +139,14 @@ fn page(mut all: Vec<Value>, params: &Value) -> Value {
 }
 
 impl<'a> Call<'a> {
+    #[inline]
     fn mistake(&self, mistake: String) -> Refusal {
         self.fake.script.note_mistake(&mistake);
         let methods: Vec<_> = self.world.received.iter().rev().take(20).rev().map(|call| call.0.as_str()).collect();
         format!("FakeCodex: {mistake}. Last received: {}", methods.join(", ")).into()
     }
 
+    #[inline]
     fn check_handshake(&mut self, method: &str) -> Result<()> {
         let peer = self.world.peers.get_mut(&self.peer).ok_or("Not initialized")?;
         match (peer.experimental, method) {
@@ -164,30 +167,36 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
+    #[inline]
     fn thread_id(&self) -> &'a str {
         self.params["threadId"].as_str().unwrap_or_default()
     }
 
+    #[inline]
     fn find(&mut self, missing: &str, accept: impl Fn(&Thread) -> bool) -> Result<&mut Thread> {
         let id = self.thread_id();
         self.world.threads.get_mut(id).filter(|thread| accept(thread)).ok_or_else(|| format!("{missing} {id}").into())
     }
 
+    #[inline]
     fn loaded(&mut self) -> Result<&mut Thread> {
         let peer = Some(self.peer);
         self.find("thread not found:", |thread| thread.peer == peer)
     }
 
+    #[inline]
     fn stored(&mut self) -> Result<&mut Thread> {
         self.find("no rollout found for thread id", Thread::is_stored)
     }
 
+    #[inline]
     fn known(&mut self) -> Result<&mut Thread> {
         let peer = Some(self.peer);
         self.find("thread not loaded:", |thread| thread.peer == peer || thread.is_stored())
     }
 
     /// Tells the caller, subscribed or not, and gives the empty reply.
+    #[inline]
     fn announce(&mut self, method: &str, mut params: Value) -> Value {
         if params.get("thread").is_none() {
             params["threadId"] = self.thread_id().into();
@@ -198,6 +207,7 @@ impl<'a> Call<'a> {
         json!({})
     }
 
+    #[inline]
     fn start_thread(&mut self) -> Value {
         let name = |tool: &Value| tool["name"].as_str().unwrap_or_default().to_owned();
         let tools = items(&self.params["dynamicTools"]).flat_map(|spec| match spec["tools"].as_array() {
@@ -208,6 +218,7 @@ impl<'a> Call<'a> {
         self.add_thread(Settings::new(), |thread| thread.tools = tools)
     }
 
+    #[inline]
     fn fork(&mut self) -> Result {
         let params = self.params;
         let source = self.stored()?;
@@ -225,6 +236,7 @@ impl<'a> Call<'a> {
         }))
     }
 
+    #[inline]
     fn add_thread(&mut self, mut settings: Settings, fill: impl FnOnce(&mut Thread)) -> Value {
         settings.open(self.params);
         let id = self.world.next_id();
@@ -237,6 +249,7 @@ impl<'a> Call<'a> {
         reply
     }
 
+    #[inline]
     fn resume(&mut self) -> Result {
         let (id, peer, params) = (self.thread_id(), self.peer, self.params);
         let thread = self.stored()?;
@@ -259,6 +272,7 @@ impl<'a> Call<'a> {
         Ok(reply)
     }
 
+    #[inline]
     fn list(&self) -> Value {
         let (cwd, search) = (&self.params["cwd"], self.params["searchTerm"].as_str().unwrap_or_default());
         let threads = self.world.threads.values();
@@ -268,11 +282,17 @@ impl<'a> Call<'a> {
             let in_folder = cwd.is_null() || *cwd == info["cwd"] || items(cwd).any(|cwd| *cwd == info["cwd"]);
             let found =
                 ["name", "preview"].iter().any(|key| info[key].as_str().is_some_and(|text| text.contains(search)));
-            in_folder && found && info["parentThreadId"] == self.params["parentThreadId"]
+            let parent = |id: &&Value| Some(&self.world.threads.get(id.as_str()?)?.info["parentThreadId"]);
+            let related = match &self.params["ancestorThreadId"] {
+                Value::Null => info["parentThreadId"] == self.params["parentThreadId"],
+                ancestor => std::iter::successors(Some(&info["parentThreadId"]), parent).any(|id| id == ancestor),
+            };
+            in_folder && found && related
         });
         page(listed.collect(), self.params)
     }
 
+    #[inline]
     fn update_settings(&mut self) -> Result<()> {
         let params = self.params;
         let settings = &mut self.loaded()?.settings;
@@ -283,6 +303,7 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
+    #[inline]
     fn start_turn(&mut self) -> Result {
         let input = &self.params["input"];
         // On a busy thread this is a steer, and nothing in the reply says so.
@@ -297,6 +318,7 @@ impl<'a> Call<'a> {
         Ok(json!({"turn": self.replace_turn(Kind::Prompt(message), story)}))
     }
 
+    #[inline]
     fn review(&mut self) -> Result {
         self.loaded()?;
         let target = &self.params["target"];
@@ -311,12 +333,14 @@ impl<'a> Call<'a> {
         Ok(json!({"turn": self.replace_turn(Kind::Review(subject), story), "reviewThreadId": self.thread_id()}))
     }
 
+    #[inline]
     fn replace_turn(&mut self, kind: Kind, story: Story) -> Value {
         let thread_id = self.thread_id();
         self.world.end_turn(thread_id, "interrupted", Value::Null);
         player::start(self.fake, self.world, thread_id, kind, story)
     }
 
+    #[inline]
     fn steer(&mut self) -> Result {
         let (input, expected) = (&self.params["input"], self.params["expectedTurnId"].as_str().unwrap_or_default());
         let live = self.loaded()?.live.as_mut().ok_or("no active turn to steer")?;
@@ -336,6 +360,7 @@ impl<'a> Call<'a> {
         Ok(json!({"turnId": expected}))
     }
 
+    #[inline]
     fn interrupt(&mut self) -> Result {
         let (thread_id, named) = (self.thread_id(), self.params["turnId"].as_str().unwrap_or_default());
         let live = self.loaded()?.live.as_ref().ok_or("no active turn to interrupt")?;

@@ -26,7 +26,8 @@ pub(super) fn of(mut frame: Value) -> Value {
         "initialize" | "account/read" => Value::Null,
         "config/read" | "hooks/list" | "skills/list" => pick(params, &["cwd", "cwds"]).into(),
         "thread/list" | "thread/turns/list" | "model/list" => {
-            pick(params, &["threadId", "cursor", "cwd", "searchTerm", "archived", "itemsView"]).into()
+            pick(params, &["threadId", "ancestorThreadId", "cursor", "cwd", "searchTerm", "archived", "itemsView"])
+                .into()
         }
         "thread/start" | "thread/resume" | "thread/fork" | "thread/settings/update" | "turn/start" => {
             let mut chosen = pick(params, &SETTINGS);

@@ -30,6 +30,7 @@ pub(super) fn stock_result(frame: &Value) -> Option<Value> {
         "configRequirements/read" => json!({"requirements": null}),
         "hooks/list" | "skills/list" => json!({"data": []}),
         "thread/backgroundTerminals/clean" => json!({}),
+        "thread/list" if frame["params"]["ancestorThreadId"].is_string() => json!({"data": []}),
         "thread/unsubscribe" => json!({"status": "unsubscribed"}),
         _ => return None,
     })
