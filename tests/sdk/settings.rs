@@ -351,3 +351,15 @@ async fn what_an_old_codex_or_the_stable_api_cannot_do_is_unsupported() {
     session.run("Go.").await.unwrap();
     assert_eq!(fake.received("turn/start").iter().map(|turn| &turn["effort"]).collect::<Vec<_>>(), ["high", "low"]);
 }
+
+#[tokio::test]
+async fn a_start_that_another_sessions_sandbox_trips_is_tried_again_a_few_times() {
+    for (failures, starts) in [(2, true), (100, false)] {
+        let mut left = 0..failures;
+        let words =
+            "fs sandbox helper failed: bwrap: Can't create file at /home/.codex/auth.json: Read-only file system";
+        let fake = FakeCodex::new()
+            .on("thread/start", move |_| left.next().map_or(Reply::Usual, |_| Reply::Error(-32603, words.into())));
+        assert_eq!(connect(&fake).await.session(".").start().await.is_ok(), starts);
+    }
+}

@@ -34,6 +34,11 @@ const CLOSING: &str = "is closing";
 const CLOSING_LIMIT: Duration = Duration::from_secs(20);
 const CLOSING_PAUSE: Duration = Duration::from_millis(50);
 
+/// With no login file, Codex 0.177 makes a stand-in to hide from each approved command, and then removes it. A thread
+/// that opens at that moment fails to set up its own sandbox.
+const STAND_IN_GONE: &str = "bwrap: Can't create file at";
+const STAND_IN_RETRIES: u32 = 4;
+
 #[derive(Clone)]
 pub(in crate::session) enum Origin {
     New,
@@ -133,9 +138,12 @@ impl Opening {
 
     async fn open_once_closed(&self, recipe: &Recipe, asked: &Asked) -> Result<(ThreadLease, InForce)> {
         let deadline = Instant::now() + CLOSING_LIMIT;
+        let says = |error: &Error, words| error.rpc().is_some_and(|rpc| rpc.message.contains(words));
+        let mut retries = 0;
         loop {
             match self.open_thread(recipe, asked).await {
-                Err(error) if error.rpc().is_some_and(|rpc| rpc.message.contains(CLOSING)) => {
+                Err(error) if says(&error, STAND_IN_GONE) && retries < STAND_IN_RETRIES => retries += 1,
+                Err(error) if says(&error, CLOSING) => {
                     if Instant::now() >= deadline {
                         return Err(Error::new(ErrorKind::ThreadInUse, "Codex is still closing the thread; try again"));
                     }
