@@ -11,6 +11,7 @@ mod connection;
 mod endings;
 mod fake;
 mod hostile;
+mod examples;
 mod input;
 mod isolation;
 mod limits;
