@@ -1,6 +1,10 @@
 //! What a request asks for.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashSet,
+    hash::Hash,
+    path::{Path, PathBuf},
+};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -221,6 +225,20 @@ pub struct Permissions {
 }
 
 impl Permissions {
+    /// What both have.
+    pub(super) fn shared_with(&self, other: &Self) -> Self {
+        fn shared<T: Clone + Eq + Hash>(ours: &[T], theirs: &[T]) -> Vec<T> {
+            let theirs: HashSet<_> = theirs.iter().collect();
+            ours.iter().filter(|it| theirs.contains(it)).cloned().collect()
+        }
+        Self {
+            read: shared(&self.read, &other.read),
+            write: shared(&self.write, &other.write),
+            network: self.network && other.network,
+            other: shared(&self.other, &other.other),
+        }
+    }
+
     pub(super) fn is_network_only(&self) -> bool {
         *self == Self { network: true, ..Self::default() }
     }

@@ -100,7 +100,7 @@ pub fn first_match(policies: impl IntoIterator<Item = impl Policy>) -> Rule {
 /// Consults each policy in turn, and takes the strictest decision.
 ///
 /// The first denial or cancellation wins at once. Otherwise `Ask` beats a grant, and a grant for once beats one for
-/// the session. A policy that abstains has no say.
+/// the session. Partial grants give what they have in common. A policy that abstains has no say.
 pub fn all_of(policies: impl IntoIterator<Item = impl Policy>) -> Rule {
     Rule::over(Vec::from_iter(policies), |policies, request| async move {
         let (mut opinions, mut abstentions) = (Vec::new(), Vec::new());
@@ -114,11 +114,21 @@ pub fn all_of(policies: impl IntoIterator<Item = impl Policy>) -> Rule {
         }
         let leniency = |ruling: &Ruling| match ruling.decision {
             Decision::Ask => 0,
-            Decision::Answers(_) | Decision::Form(_) => 1,
+            Decision::Answers(_) | Decision::Form(_) | Decision::AllowOnly(_) => 1,
             Decision::Allow => 2,
             _ => 3,
         };
-        opinions.into_iter().min_by_key(leniency).unwrap_or_else(|| all_abstained("all_of", &abstentions))
+        let Some(mut strictest) = opinions.iter().min_by_key(|ruling| leniency(ruling)).cloned() else {
+            return all_abstained("all_of", &abstentions);
+        };
+        for opinion in &opinions {
+            if let (Decision::AllowOnly(part), Decision::AllowOnly(other)) =
+                (&mut strictest.decision, &opinion.decision)
+            {
+                *part = part.shared_with(other);
+            }
+        }
+        strictest
     })
 }
 

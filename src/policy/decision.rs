@@ -5,6 +5,8 @@ use std::{borrow::Cow, collections::BTreeMap};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Permissions;
+
 /// The answer to a [`Request`](super::Request).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -17,6 +19,10 @@ pub enum Decision {
     /// A repeat is the same command in the same folder, *any* patch to the same files, or the same tool with *any*
     /// arguments. Repeats don't reach the policy.
     AllowForSession,
+    /// Grants part of a request for [permissions](super::Action::Permissions), until the turn ends.
+    ///
+    /// Clone what was asked for, and take out what you refuse. Naming anything that was not asked for does not fit.
+    AllowOnly(Permissions),
     /// Refuses. The model is told, and the turn goes on.
     Deny,
     /// Refuses, and interrupts the turn.
@@ -41,9 +47,9 @@ impl Decision {
         Self::Answers(by_id)
     }
 
-    /// Whether Codex gets what it asked for: true of the allows and the answers.
+    /// Whether Codex gets any of what it asked for: true of the allows and the answers.
     pub fn grants(&self) -> bool {
-        matches!(self, Self::Allow | Self::AllowForSession | Self::Answers(_) | Self::Form(_))
+        matches!(self, Self::Allow | Self::AllowForSession | Self::AllowOnly(_) | Self::Answers(_) | Self::Form(_))
     }
 }
 

@@ -7,15 +7,15 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value, json, value::RawValue};
 
-use super::{Action, Decision, Elicitation, Request, summary::brief};
+use super::{Action, Decision, Elicitation, Permissions, Request, join::json_text, summary::brief};
 use crate::{
     Error, ErrorKind, Result,
     protocol::{
-        CommandExecutionApprovalDecision, CommandExecutionRequestApprovalResponse, DeniedReviewDecision,
-        ExecCommandApprovalResponse, GrantedPermissionProfile, McpServerElicitationAction,
-        McpServerElicitationRequestResponse, PermissionGrantScope, PermissionsRequestApprovalResponse,
-        RequestPermissionProfile, ReviewDecision, ServerRequest, ToolRequestUserInputAnswer,
-        ToolRequestUserInputQuestion, ToolRequestUserInputResponse,
+        AdditionalFileSystemPermissions, CommandExecutionApprovalDecision, CommandExecutionRequestApprovalResponse,
+        DeniedReviewDecision, ExecCommandApprovalResponse, FileSystemAccessMode, FileSystemPath,
+        GrantedPermissionProfile, McpServerElicitationAction, McpServerElicitationRequestResponse,
+        PermissionGrantScope, PermissionsRequestApprovalResponse, RequestPermissionProfile, ReviewDecision,
+        ServerRequest, ToolRequestUserInputAnswer, ToolRequestUserInputQuestion, ToolRequestUserInputResponse,
     },
     tool::Tools,
 };
@@ -38,6 +38,10 @@ impl Request {
             (Action::Questions(questions), _) => answer_questions(questions, decision),
             (Action::Elicitation(asked), _) => answer_elicitation(asked, decision),
             (_, Decision::Answers(_) | Decision::Form(_)) => Err("it asks for leave, so allow it or deny it".into()),
+            (Action::Permissions(asked), Decision::AllowOnly(part)) if part.shared_with(asked) == *part => {
+                give_leave(self.wire(), decision)
+            }
+            (_, Decision::AllowOnly(_)) => Err("only part of a request for permissions can be granted that way".into()),
             _ => give_leave(self.wire(), decision),
         };
         reply.map_err(|remedy| {
@@ -82,10 +86,13 @@ fn give_leave(wire: &ServerRequest, decision: &Decision) -> Result<Reply, String
     }
 }
 
-/// Grants exactly what was asked for, or nothing.
+/// Grants what was asked for, part of it, or nothing.
 fn grant(asked: &RequestPermissionProfile, decision: &Decision) -> PermissionsRequestApprovalResponse {
     let mut granted = GrantedPermissionProfile::new();
-    if decision.grants() {
+    if let Decision::AllowOnly(part) = decision {
+        granted.file_system = asked.file_system.as_ref().map(|files| files_within(files, part));
+        granted.network = asked.network.clone().filter(|_| part.network);
+    } else if decision.grants() {
         granted.file_system.clone_from(&asked.file_system);
         granted.network.clone_from(&asked.network);
     }
@@ -93,6 +100,22 @@ fn grant(asked: &RequestPermissionProfile, decision: &Decision) -> PermissionsRe
     let lasts = *decision == Decision::AllowForSession;
     response.scope = Some(if lasts { PermissionGrantScope::Session } else { PermissionGrantScope::Turn });
     response
+}
+
+fn files_within(asked: &AdditionalFileSystemPermissions, part: &Permissions) -> AdditionalFileSystemPermissions {
+    let (mut files, mut entries) = (AdditionalFileSystemPermissions::new(), asked.entries.clone());
+    entries.iter_mut().for_each(|entries| {
+        entries.retain(|entry| match (&entry.access, &entry.path) {
+            // Leaving a restriction out would grant more.
+            (FileSystemAccessMode::Deny, _) => true,
+            (FileSystemAccessMode::Read, FileSystemPath::Path(file)) => part.read.contains(&file.path),
+            (FileSystemAccessMode::Write, FileSystemPath::Path(file)) => part.write.contains(&file.path),
+            _ => part.other.contains(&json_text(entry)),
+        })
+    });
+    (files.read, files.write, files.entries) = (Some(part.read.clone()), Some(part.write.clone()), entries);
+    files.glob_scan_max_depth = asked.glob_scan_max_depth;
+    files
 }
 
 fn answer_questions(questions: &[ToolRequestUserInputQuestion], decision: &Decision) -> Result<Reply, String> {

@@ -6,6 +6,8 @@ mod attempts;
 mod effects;
 #[cfg(target_os = "linux")]
 mod examples;
+#[cfg(unix)]
+mod partial;
 mod replies;
 
 use std::{
