@@ -365,12 +365,12 @@ macro_rules! messages {
         }
 
         impl Union for $name {
-            #[inline]
             fn select(&mut self, method: &str) {
                 *self = Self::blank_for(method);
             }
 
-            #[inline]
+            // Every body's decoder is compiled along with this, and so once.
+            #[inline(never)]
             fn body(&mut self) -> Body<'_> {
                 match self {
                     $(Self::$variant(params) => Body::Known(params),)+

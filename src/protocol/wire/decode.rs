@@ -212,6 +212,7 @@ impl<T> Blank for Option<T> {
 }
 
 impl<T: Blank + Decode> Decode for Option<T> {
+    #[inline]
     fn decode(&mut self, token: Token<'_>) -> Decoded {
         if matches!(token, Token::Null) && !T::HOLDS_NULL {
             return Ok(());
@@ -227,6 +228,7 @@ impl<T> Blank for Vec<T> {
 }
 
 impl<T: Blank + Decode> Decode for Vec<T> {
+    #[inline]
     fn decode(&mut self, token: Token<'_>) -> Decoded {
         let Token::Array(elements) = token else { return Err(token.is_not("an array")) };
         self.clear();
@@ -247,6 +249,7 @@ impl<T> Blank for BTreeMap<String, T> {
 }
 
 impl<T: Blank + Decode> Decode for BTreeMap<String, T> {
+    #[inline]
     fn decode(&mut self, token: Token<'_>) -> Decoded {
         let Token::Object(members) = token else { return Err(token.is_not("an object")) };
         while let Some(Key::Other(name)) = members.key(&[])? {

@@ -125,6 +125,7 @@ scalars! {
 }
 
 impl<T: Encode> Encode for Option<T> {
+    #[inline]
     fn encode(&self, out: &mut dyn FnMut(Shape<'_>)) {
         match self {
             Some(value) => value.encode(out),
@@ -138,6 +139,7 @@ impl<T: Encode> Encode for Option<T> {
 }
 
 impl<T: Encode> Encode for Vec<T> {
+    #[inline]
     fn encode(&self, out: &mut dyn FnMut(Shape<'_>)) {
         let mut elements: Vec<&dyn Encode> = Vec::with_capacity(self.len());
         for element in self {
@@ -148,6 +150,7 @@ impl<T: Encode> Encode for Vec<T> {
 }
 
 impl<T: Encode> Encode for BTreeMap<String, T> {
+    #[inline]
     fn encode(&self, out: &mut dyn FnMut(Shape<'_>)) {
         let mut members: Vec<(&str, &dyn Encode)> = Vec::with_capacity(self.len());
         for (name, value) in self {
