@@ -15,6 +15,7 @@ use crate::{
     Event,
     event::{Delta, Phase, ReasoningDelta, TextDelta},
     policy::Agent,
+    protocol::{ServerNotification, ServerRequest, ThreadItem},
 };
 
 /// A drained batch that is larger than this gives its memory back.
@@ -103,9 +104,10 @@ pub(crate) struct BacklogWriter {
 }
 
 impl BacklogWriter {
-    /// `wire_bytes` stands in for the memory that the event owns.
+    /// `wire_bytes` stands in for the text and the lists that the event owns.
     pub(super) fn push(&mut self, event: Event, wire_bytes: usize) {
-        self.batch.push(Entry::Event(Box::new(event)), size_of::<Event>() + wire_bytes);
+        let bytes = fixed_bytes(&event) + wire_bytes;
+        self.batch.push(Entry::Event(Box::new(event)), bytes);
     }
 
     pub(super) fn push_piece(&mut self, source: &Arc<Source>, text: &str) {
@@ -139,6 +141,18 @@ impl BacklogWriter {
         waker.into_iter().for_each(Waker::wake);
         if over_budget { Delivery::OverBudget } else { Delivery::Fine }
     }
+}
+
+/// What an event takes however short its frame was. A protocol enum is as large as its largest variant.
+fn fixed_bytes(event: &Event) -> usize {
+    size_of::<Event>()
+        + match event {
+            Event::Notification(_) => size_of::<ServerNotification>(),
+            Event::ItemStarted(_) | Event::ItemCompleted(_) => size_of::<ThreadItem>(),
+            Event::Requested(_) => size_of::<ServerRequest>(),
+            Event::Agent { event, .. } => fixed_bytes(event),
+            _ => 0,
+        }
 }
 
 impl Drop for BacklogWriter {
@@ -196,5 +210,18 @@ impl Drop for BacklogReader {
         let mut shared = lock(&self.shared);
         shared.closed = true;
         shared.batch = Batch::default();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_frame_is_charged_the_memory_that_its_event_takes() {
+        let line = r#"{"method":"thread/closed","params":{"threadId":"t"}}"#;
+        let (mut writer, _reader) = backlog();
+        writer.push(Event::Notification(Arc::new(serde_json::from_str(line).unwrap())), line.len());
+        assert!(writer.deliver(size_of::<ServerNotification>()) == Delivery::OverBudget);
     }
 }
