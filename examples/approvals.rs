@@ -8,7 +8,7 @@ use std::{io, process::ExitCode};
 
 use codex_agent::{
     Client, Decision, ErrorKind, Policy, Request, Sandbox, Status,
-    policy::{self, Action, printable},
+    policy::{self, Action, printable, printable_lines},
 };
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -48,7 +48,7 @@ async fn work(prompt: &str) -> Result<()> {
     }
 
     let outcome = run.await?;
-    outcome.text().lines().for_each(|line| println!("{}", printable(line)));
+    println!("{}", printable_lines(outcome.text()));
     for denial in outcome.denied() {
         eprintln!("denied by {}: {}", denial.ruling.rule, denial.request.summary());
     }

@@ -12,7 +12,7 @@ use std::{env, io, process::ExitCode, time::Duration};
 
 use codex_agent::{
     Client, Decision, ErrorKind, Event, Outcome, Remote, Result, Run, Sandbox, SessionRef,
-    policy::{self, printable},
+    policy::{self, printable, printable_lines},
     protocol::RequestId,
 };
 use futures::StreamExt;
@@ -130,8 +130,4 @@ impl Terminal {
             }
         }
     }
-}
-
-fn printable_lines(text: &str) -> String {
-    text.split('\n').map(printable).collect::<Vec<_>>().join("\n")
 }

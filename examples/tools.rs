@@ -6,7 +6,10 @@
 
 use std::process::ExitCode;
 
-use codex_agent::{Client, Tool, policy::printable};
+use codex_agent::{
+    Client, Tool,
+    policy::{printable, printable_lines},
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
@@ -51,7 +54,7 @@ async fn plan(order: &str) -> codex_agent::Result<()> {
     let session = client.session(".").tool(stock).start().await?;
     let plan = session.run(order).output::<Plan>().await?.value;
 
-    println!("{}", printable(&plan.reasoning));
+    println!("{}", printable_lines(&plan.reasoning));
     match plan.can_ship {
         true => println!("ready to ship"),
         false => println!("waiting for: {}", printable(&plan.missing.join(", "))),
