@@ -125,6 +125,20 @@ async fn a_trusted_repository_cannot_lift_the_user_s_denies() {
 }
 
 #[tokio::test]
+async fn setting_a_variable_does_not_let_a_secret_of_a_like_name_through() {
+    let real = RealCodex::builder().start().await.unwrap();
+    trust_workspace(&real);
+    let set = "[shell_environment_policy.set]\ndeploy_token = 'as-set'\n'DEPLOY*' = 'x'";
+    write(real.workspace().join(".codex/config.toml"), set);
+    let client = hostile::client(&real).await;
+
+    let session = client.session(real.workspace()).start().await.unwrap();
+    let seen = play(&real, &session, |t| t.runs("env")).await;
+    assert!(seen.contains("deploy_token=as-set") && secrets_in(&seen).is_empty(), "{seen}");
+    client.close().await.unwrap();
+}
+
+#[tokio::test]
 async fn an_inheriting_session_follows_the_configuration_but_its_policy_decides_and_no_trust_is_written() {
     let real = hostile(None).await;
     let config = hostile::user_config(&real);

@@ -16,7 +16,7 @@ use super::{
     invalid,
     overrides::Overrides,
     unsupported,
-    user_config::{Place, Reads, UserConfig},
+    user_config::{EnvironmentPolicy, Place, Reads, UserConfig},
 };
 use crate::{
     Client, Result,
@@ -128,7 +128,11 @@ impl Recipe {
                 recipe.config.require(&["mcp_servers", name, "tools", tool, "approval_mode"], "prompt")?;
             }
         }
-        let configured = recipe.user.shell_environment_policy.set.keys().chain(&settings.env).cloned();
+        // To Codex a listed name is a pattern that ignores case, so `token` or `*` would let Codex's own `TOKEN` through.
+        // It applies `exclude` before `set`.
+        let EnvironmentPolicy { set, exclude, .. } = &recipe.user.shell_environment_policy;
+        recipe.config.set(&[ENVIRONMENT, "exclude"], exclude.iter().chain(set.keys()).cloned().collect());
+        let configured = set.keys().chain(&settings.env).cloned();
         let names = CORE_VARS.iter().chain(TOOLCHAIN_VARS).map(|name| (*name).to_owned()).chain(configured).collect();
         recipe.limit_environment(names)?;
         Ok(recipe)

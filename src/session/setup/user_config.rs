@@ -60,6 +60,7 @@ pub(super) struct McpServer {
 #[serde(default)]
 pub(super) struct EnvironmentPolicy {
     pub(super) set: Map<String, Value>,
+    pub(super) exclude: Vec<String>,
     pub(super) include_only: Vec<String>,
     pub(super) filters: BTreeMap<String, String>,
 }
