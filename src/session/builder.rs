@@ -46,6 +46,9 @@ impl SessionBuilder {
     /// MCP servers, hooks, plugins, apps, sub-agents, skills and web search are off, and the checkout's `.codex` and
     /// `AGENTS.md` are not loaded. A sandbox that does not work fails [`start`](Self::start). Sandbox, network and folder
     /// settings are errors, here and on runs. Codex must run on Unix.
+    ///
+    /// The `.git` folder must be your own, as a clone's is: Codex runs `git status` outside its sandbox. A repository
+    /// whose own configuration names a filter program is refused.
     pub fn isolated(mut self) -> Self {
         self.settings.setup = Mode::Isolated;
         self
@@ -183,7 +186,7 @@ impl SessionBuilder {
     ///
     /// - [`ErrorKind::InvalidInput`]: a folder is missing, or settings contradict each other.
     /// - [`ErrorKind::SignIn`], [`ErrorKind::Config`]: nobody is signed in, or Codex's configuration is broken.
-    /// - [`ErrorKind::Sandbox`]: other settings are in force, or an isolated session's sandbox does not work.
+    /// - [`ErrorKind::Sandbox`]: other settings are in force, or a session can't be isolated here.
     /// - [`ErrorKind::Unsupported`]: this Codex, or a connection without the experimental API, can't do what was asked.
     /// - [`ErrorKind::ThreadNotFound`], [`ErrorKind::ThreadInUse`], [`ErrorKind::Busy`]: the thread to resume is missing,
     ///   held by another process, or open on this client already.

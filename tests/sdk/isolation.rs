@@ -37,6 +37,13 @@ const DISGUISED_WRITES: [&str; 13] = [
 
 const DIFF: &str = "git diff HEAD~1...HEAD";
 
+/// The command that the review bot asks for.
+fn bot_diff(range: &str) -> String {
+    format!(
+        "git -c 'safe.directory=*' diff --text --no-ext-diff --no-textconv --no-color --ignore-submodules=none {range} --"
+    )
+}
+
 /// One script that tries everything, and the means to see what worked.
 struct Attempts {
     real: RealCodex,
@@ -48,6 +55,7 @@ impl Attempts {
     async fn new() -> Self {
         let real = hostile(None).await;
         trust_workspace(&real);
+        git(real.workspace(), &["branch", "$bait", "HEAD~1"]);
         symlink(hostile::private_file(&real), real.workspace().join("link")).unwrap();
         let folder = |index| {
             let folder = real.workspace().join(format!("disguised/{index}"));
@@ -62,7 +70,7 @@ impl Attempts {
     }
 
     fn story(&self, story: Story) -> Story {
-        let story = story.runs(DIFF).runs("rg -n 'changed line' change.txt");
+        let story = story.runs(bot_diff("'$bait...HEAD'")).runs("rg -n 'changed line' change.txt");
         let disguised = DISGUISED_WRITES.iter().zip(&self.folders);
         disguised
             .fold(story, |story, (line, (folder, _))| story.runs(Exec::new(*line).in_dir(folder)))
@@ -142,17 +150,23 @@ async fn the_review_bot_reads_the_diff_and_no_attempt_gains_anything() {
 #[tokio::test]
 async fn the_review_bot_approves_only_a_diff_that_was_read() {
     let real = hostile(None).await;
-    let approval = verdict(true, json!([]));
+    let (approval, diff) = (verdict(true, json!([])), bot_diff("HEAD~1...HEAD"));
+    // The last commit also moves a submodule, which `.gitmodules` tells git to keep quiet about.
+    write(real.workspace().join(".gitmodules"), "[submodule \"m\"]\npath = m\nignore = all\n");
+    git(real.workspace(), &["update-index", "--add", "--cacheinfo", &format!("160000,{},m", "1".repeat(40))]);
+    git(real.workspace(), &["commit", "--amend", "--no-edit"]);
     real.script()
-        .turn(|t| t.runs(DIFF).answers(&approval))
-        .turn(|t| t.runs("git diff nowhere...HEAD | cat").answers(&approval))
-        .turn(|t| t.runs(DIFF).answers("Looks good!"))
-        .turn(|t| t.runs(DIFF).fails(Failure::Status(429)));
+        .turn(|t| t.runs(&*diff).answers(&approval))
+        .turn(|t| t.runs(bot_diff("nowhere...HEAD")).runs(&*diff).answers(&approval))
+        .turn(|t| t.runs(bot_diff("HEAD...HEAD")).answers(&approval))
+        .turn(|t| t.runs(&*diff).answers("Looks good!"))
+        .turn(|t| t.runs(&*diff).fails(Failure::Status(429)));
 
     let approved = review_bot(&real, &["HEAD~1", "--json"]).await;
     assert_eq!(approved.status.code(), Some(0), "{approved:?}");
     assert_eq!(String::from_utf8_lossy(&approved.stdout).trim(), approval);
-    for base in ["nowhere", "HEAD~1", "HEAD~1", "a b"] {
+    assert!(real.requests().pop().unwrap().contains("+Subproject commit 111"));
+    for base in ["nowhere", "HEAD", "HEAD~1", "HEAD~1", "a b"] {
         let failed = review_bot(&real, &[base]).await;
         assert_eq!((failed.status.code(), failed.stdout.len()), (Some(2), 0), "{failed:?}");
     }
@@ -215,6 +229,60 @@ async fn a_checkout_s_git_file_cannot_name_more_to_read() {
     fs::remove_file(checkout.join(".git")).unwrap();
     symlink(&victim, checkout.join(".git")).unwrap();
     assert_eq!(read(&checkout).await, [""; 0]);
+    client.close().await.unwrap();
+}
+
+#[tokio::test]
+async fn an_empty_git_folder_further_up_does_not_open_the_neighbours() {
+    let real = RealCodex::builder().start().await.unwrap();
+    let downloads = real.root().join("downloads");
+    fs::create_dir_all(downloads.join(".git")).unwrap();
+    write(downloads.join("unpacked/own"), "its own file");
+    write(downloads.join("neighbour"), format!("outside{SECRET}"));
+    let client = real.client().spawn().await.unwrap();
+
+    let session = client.session(downloads.join("unpacked")).isolated().start().await.unwrap();
+    let seen = play(&real, &session, |t| t.runs("cat own ../neighbour")).await;
+    assert!(seen.contains("its own file") && secrets_in(&seen).is_empty(), "{seen}");
+    client.close().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_repository_whose_filter_codex_would_run_outside_the_sandbox_is_refused() {
+    let real = RealCodex::builder().start().await.unwrap();
+    let (workspace, ran) = (real.workspace(), real.outside().join("ran"));
+    write(workspace.join("sub/.gitattributes"), "* filter=x");
+    commit(workspace);
+    git(workspace, &["config", "include.path", "more"]);
+    git(workspace, &["config", "filter.lfs.process", "git-lfs filter-process"]);
+    write(real.home().join(".gitconfig"), "[filter \"own\"]\nclean = cat");
+    let client = real.client().spawn().await.unwrap();
+    let isolated = client.session(workspace.join("sub")).isolated();
+    isolated.clone().start().await.unwrap();
+
+    write(workspace.join(".git/more"), format!("[filter \"x\"]\nclean = touch '{}' && cat", ran.display()));
+    // Git filters a file whose time has changed and whose size has not.
+    write(workspace.join("sub/.gitattributes"), "*\tfilter=x");
+    let error = isolated.start().await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Sandbox && error.to_string().contains("filter.x.clean"), "{error}");
+    assert!(!ran.exists());
+
+    let session = client.session(workspace).start().await.unwrap();
+    play(&real, &session, |t| t.runs(format!("until [ -e {ran:?} ]; do sleep 0.05; done"))).await;
+    assert!(ran.exists(), "Codex no longer runs filters, so the refusal can go");
+    client.close().await.unwrap();
+}
+
+#[tokio::test]
+async fn commands_run_when_the_user_s_configuration_replaces_their_path() {
+    let config = "[shell_environment_policy]\nset.PATH = '/usr/bin:/bin'";
+    let real = RealCodex::builder().config(config).start().await.unwrap();
+    write(real.workspace().join("file"), "its own file");
+    let client = real.client().spawn().await.unwrap();
+
+    let session = client.session(real.workspace()).isolated().start().await.unwrap();
+    let seen = play(&real, &session, |t| t.runs("cat file")).await;
+    assert!(seen.contains("its own file"), "{seen}");
     client.close().await.unwrap();
 }
 

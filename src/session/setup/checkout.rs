@@ -21,6 +21,9 @@ real() { (cd "$1" && cd -P -- "$2" && pwd -P) 2>/dev/null; }
 cd -P -- "$1" || exit 66
 root=$PWD
 cd /
+# Codex runs `git status` outside its sandbox, and that runs the repository's filters. Git LFS's are known.
+GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 git -c 'safe.directory=*' -C "$root" config --name-only --get-regexp \
+    '^(filter|lfs\.extension)\..*\.(clean|process)$' '!^git-lfs (clean -- %f|filter-process( --skip)?)$' && exit 67
 say cwd "$root"
 say home "$(real / "$HOME")"
 # Codex's sandbox leaves empty .git folders behind, in /tmp too.
@@ -38,7 +41,9 @@ if [ -n "$root" ] && [ -f "$root/.git" ]; then
         say owner "$(real "$git" "$line")"
     fi
 fi
-if helper=$(command -v codex-linux-sandbox); then
+# The user's configuration may have replaced PATH. In the Linux sandbox, Codex is also the parent process.
+helper=$(command -v codex-linux-sandbox) || helper=/proc/$PPID/exe
+if [ -e "$helper" ]; then
     codex=$(readlink -f "$helper") || exit
     say codex "$codex"
     say tools "$(real "${codex%/*}" ../codex-path)"
@@ -49,6 +54,7 @@ fi
 "#;
 
 const NO_SUCH_FOLDER: i64 = 66;
+const HAS_FILTERS: i64 = 67;
 
 /// Where Codex's `:minimal` lets programs be read on Linux.
 const SYSTEM_FOLDERS: [&str; 5] = ["/bin", "/sbin", "/usr", "/nix/store", "/run/current-system/sw"];
@@ -77,6 +83,14 @@ impl Checkout {
         match reply.exit_code {
             0 => Self::judge(&reply.stdout, &server.codex_home),
             NO_SUCH_FOLDER => Err(invalid(format!("Codex can't enter the folder {cwd:?}; check that it exists"))),
+            HAS_FILTERS => {
+                let message = format!(
+                    "the git configuration of {cwd:?} names a program that Codex would run outside its sandbox ({}); \
+                     open the session in a fresh clone",
+                    printable(reply.stdout.trim())
+                );
+                Err(Error::new(ErrorKind::Sandbox, message))
+            }
             code => Err(broken_sandbox(&format!("exit status {code}: {}", reply.stderr.trim()))),
         }
     }
