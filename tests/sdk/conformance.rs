@@ -5,13 +5,16 @@ mod scenarios;
 use std::{collections::BTreeMap, fs, path::Path, time::Duration};
 
 use codex_agent::{
-    Client, Decision, Event, RunBuilder, Session, Tool, Version, policy,
+    Client, Decision, Event, RunBuilder, Session, Status, Tool, Version, policy,
     testing::{FakeCodex, Gate, PINNED_VERSION, RealCodex, RealCodexBuilder, Recorder, Script, Story},
 };
 use futures::{StreamExt, future::BoxFuture, stream};
 use serde_json::{Value, json};
 
-use crate::support::{Auditor, frames, without_nulls};
+use crate::{
+    fake::complaint,
+    support::{Auditor, frames, without_nulls},
+};
 
 /// Members whose values differ from run to run, or that the fake doesn't imitate.
 #[rustfmt::skip]
@@ -53,7 +56,7 @@ struct Scenario {
     sequel: Option<Sequel>,
     /// Older versions send other frames here. They must still end the run the same way.
     same_events_since: Version,
-    /// Older versions can't play this at all.
+    /// Older versions can't play this, and must fail with a message that says so.
     since: Version,
 }
 
@@ -141,7 +144,19 @@ impl Side {
             Event::Diff(diff) => {
                 let is_header =
                     |line: &&str| ["index ", "new file", "deleted file"].iter().any(|start| line.starts_with(start));
-                json!({"diff": diff.lines().filter(|line| !is_header(line)).collect::<Vec<_>>()})
+                let diff = json!({"diff": diff.lines().filter(|line| !is_header(line)).collect::<Vec<_>>()});
+                // How often Codex repeats a diff varies.
+                if self.seen[whose].contains(&diff) {
+                    return;
+                }
+                diff
+            }
+            // An interrupt races with the end of the model's response, which brings the usage.
+            Event::Finished(outcome) if outcome.status() == Status::Interrupted => {
+                self.seen.entry(whose.into()).or_default().retain(|event| event["type"] != "usage");
+                let mut end = json!(event);
+                end["data"]["usage"].take();
+                end
             }
             event => json!(event),
         };
@@ -174,7 +189,6 @@ async fn conform(real: RealCodexBuilder, scenarios: Vec<Scenario>) {
     let on_fake = Client::builder().record(&recorders[1]).connect(fake.transport()).await.unwrap();
     let version = on_real.version().unwrap();
     let (playable, too_new): (Vec<_>, Vec<_>) = scenarios.iter().partition(|scenario| scenario.since <= version);
-    too_new.iter().for_each(|scenario| eprintln!("Codex {version} can't play \"{}\"", scenario.name));
 
     let compare = async |scenario: &Scenario| {
         let mut sides = [
@@ -214,6 +228,14 @@ async fn conform(real: RealCodexBuilder, scenarios: Vec<Scenario>) {
     assert!(faults.is_empty(), "{} faults:\n{}", faults.len(), faults[..faults.len().min(30)].join("\n"));
     real.script().verify();
     fake.script().verify();
+
+    for scenario in too_new {
+        let client = real.client().spawn().await.unwrap();
+        let seen = scenario.play(&client, real.script(), real.workspace()).await;
+        assert_eq!(seen["own"].last().unwrap()["data"]["status"], "failed");
+        assert!(complaint(|| real.script().verify()).contains("needs Codex"));
+        client.close().await.unwrap();
+    }
 }
 
 #[tokio::test]

@@ -118,8 +118,7 @@ fn patches() -> Vec<Scenario> {
         scenario("a patch in a writable workspace", "move_path", |t| {
             reports(t.patches([Edit::rename("old.txt", "renamed.txt", "one", "uno"), Edit::add("a.txt", "a")]))
         })
-        .with(|run| run.sandbox(Sandbox::WorkspaceWrite))
-        .differing_before(V166),
+        .with(|run| run.sandbox(Sandbox::WorkspaceWrite)),
         scenario("a patch outside a writable workspace", "held back", |t| {
             reports(t.patches([Edit::add("../../outside/x.txt", "x"), Edit::delete("empty.txt")]))
         })
