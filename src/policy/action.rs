@@ -103,7 +103,7 @@ impl Action {
 pub enum Reach {
     /// Nothing: it stays in the sandbox.
     Sandboxed,
-    /// It may write anywhere, but has no network and can't read denied files.
+    /// It may write anywhere, but has no network and can't read denied files. It can move them into later commands' view.
     WritesAnywhere,
     /// It may write anywhere and use the network, but can't read denied files.
     WritesAnywhereWithNetwork,
