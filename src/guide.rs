@@ -24,3 +24,10 @@ pub mod tools {}
 pub mod remote {}
 #[doc = include_str!("../docs/testing.md")]
 pub mod testing {}
+
+#[doc = include_str!("../docs/recipes.md")]
+pub mod recipes {}
+
+#[cfg(feature = "schema")]
+#[doc = include_str!("../docs/adapters.md")]
+pub mod adapters {}

@@ -37,6 +37,7 @@ mod input;
 mod output;
 pub mod policy;
 pub mod protocol;
+mod redact;
 mod run;
 mod session;
 pub mod testing;
