@@ -25,6 +25,9 @@ pub mod remote {}
 #[doc = include_str!("../docs/testing.md")]
 pub mod testing {}
 
+#[doc = include_str!("../docs/tracing.md")]
+pub mod tracing {}
+
 #[doc = include_str!("../docs/recipes.md")]
 pub mod recipes {}
 

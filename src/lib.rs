@@ -42,6 +42,7 @@ mod run;
 mod session;
 pub mod testing;
 pub mod tool;
+mod trace;
 mod transport;
 
 pub use client::{AccountStatus, Call, Client, ClientBuilder, Listing, SignIn, Threads, Version};

@@ -31,6 +31,7 @@ pub struct ClientBuilder {
     version: String,
     api_key: Option<ApiKey>,
     experimental: bool,
+    traces_content: bool,
     credentials: Option<Arc<dyn Credentials>>,
     limits: Limits,
     #[cfg(feature = "testing")]
@@ -47,6 +48,7 @@ impl Default for ClientBuilder {
             version: env!("CARGO_PKG_VERSION").into(),
             api_key: None,
             experimental: true,
+            traces_content: false,
             credentials: None,
             limits: Limits::default(),
             #[cfg(feature = "testing")]
@@ -139,6 +141,15 @@ impl ClientBuilder {
     #[cfg(feature = "testing")]
     pub fn record(mut self, recorder: &crate::testing::Recorder) -> Self {
         self.recorder = Some(recorder.clone());
+        self
+    }
+}
+
+/// # Tracing
+impl ClientBuilder {
+    /// Whether [spans](crate::guide::tracing) hold prompts, answers, commands, their output and paths. Off by default.
+    pub fn trace_content(mut self, on: bool) -> Self {
+        self.traces_content = on;
         self
     }
 }
@@ -259,7 +270,13 @@ impl ClientBuilder {
         };
         let process_id = transport.process.as_ref().and_then(|process| process.id());
         let connection = Connection::start(transport, self.limits, self.experimental, self.credentials.clone());
-        Client(Arc::new(Inner { connection, launch: self.launch.clone(), process_id, server: OnceLock::new() }))
+        Client(Arc::new(Inner {
+            connection,
+            launch: self.launch.clone(),
+            process_id,
+            traces_content: self.traces_content,
+            server: OnceLock::new(),
+        }))
     }
 
     fn masked(&self, transport: Transport) -> Transport {

@@ -10,6 +10,7 @@ use tokio::sync::oneshot;
 use crate::{
     Client, Result,
     connection::{Outgoing, bad_reply},
+    trace,
 };
 
 /// A request that is sent when it is awaited.
@@ -52,8 +53,9 @@ impl<T: DeserializeOwned + 'static> IntoFuture for Call<T> {
 async fn send(client: Client, request: Result<Outgoing>, timeout: Option<Duration>) -> Result<(String, Box<RawValue>)> {
     let (request, (replier, reply)) = (request?, oneshot::channel());
     let method = request.method.clone();
+    let span = trace::call(&method);
     client.connection().with(|state| state.call(request, timeout, replier));
-    Ok((method, client.connection().received(reply).await?))
+    Ok((method, client.connection().received(reply).await.inspect_err(|error| trace::record_error(&span, error))?))
 }
 
 impl<T> fmt::Debug for Call<T> {

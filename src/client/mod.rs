@@ -27,6 +27,7 @@ use crate::{
     Error, Events, Result, SessionBuilder,
     connection::{Connection, Outgoing, backlog},
     protocol::{InitializeResponse, Method},
+    trace::Trace,
     transport::Launch,
 };
 
@@ -41,6 +42,7 @@ struct Inner {
     connection: Arc<Connection>,
     launch: Launch,
     process_id: Option<u32>,
+    traces_content: bool,
     server: OnceLock<InitializeResponse>,
 }
 
@@ -137,6 +139,10 @@ impl Client {
 
     pub(crate) fn connection(&self) -> &Arc<Connection> {
         &self.0.connection
+    }
+
+    pub(crate) fn trace(&self, cwd: &Path) -> Trace {
+        Trace::new(cwd, self.0.traces_content)
     }
 
     pub(crate) fn is_remote(&self) -> bool {

@@ -10,6 +10,7 @@ use futures::{
     future::{AbortRegistration, Abortable},
 };
 use serde_json::value::to_raw_value;
+use tracing::{Instrument, Span};
 
 use super::{Connection, context::SessionKey};
 use crate::{
@@ -37,6 +38,7 @@ pub(super) struct Case {
     pub(super) serial: u64,
     pub(super) request: Request,
     pub(super) judge: Weak<Judge>,
+    pub(super) span: Span,
 }
 
 impl Job {
@@ -44,13 +46,15 @@ impl Job {
         match self {
             Self::Decide(case, cancel) => {
                 let Some(judge) = case.judge.upgrade() else { return };
-                let Ok(ruling) = Abortable::new(judge.rule(case.request), cancel).await else { return };
+                let Ok(ruling) = Abortable::new(judge.rule(case.request), cancel).instrument(case.span).await else {
+                    return;
+                };
                 _ = connection.session(case.session, |session, cx| session.on_ruling(case.serial, ruling, cx));
             }
             Self::CallTool(case, cancel) => {
                 let ServerRequest::DynamicToolCall(call) = case.request.wire() else { return };
                 let Some(call) = case.judge.upgrade().map(|judge| judge.tools.call(call)) else { return };
-                let Ok(result) = Abortable::new(call, cancel).await else { return };
+                let Ok(result) = Abortable::new(call, cancel).instrument(case.span).await else { return };
                 let result = to_raw_value(&result).ok();
                 _ = connection.session(case.session, |session, cx| session.on_tool_result(case.serial, result, cx));
             }

@@ -69,8 +69,8 @@ impl Client {
             _ = connection.with(|state| state.vacated(thread_id))?.await;
         }
         let judge = Arc::new(Judge { policy: attach.policy, tools: attach.tools });
-        let opening =
-            Opening { judge: Arc::downgrade(&judge), cwd: attach.cwd, reach: attach.reach, resumed: resumed.is_some() };
+        let (trace, resumed) = (self.trace(&attach.cwd), resumed.is_some());
+        let opening = Opening { judge: Arc::downgrade(&judge), cwd: attach.cwd, reach: attach.reach, resumed, trace };
         let (replier, reply) = oneshot::channel();
         let key = connection.with(|state| state.open(request, opening, replier))?;
         // Made before the reply, so that a caller who stops waiting leaves no thread behind.

@@ -11,7 +11,7 @@ use codex_agent::{
         Account, ChatgptAuthTokensLoginAccountParams, ChatgptAuthTokensRefreshParams, ChatgptAuthTokensRefreshResponse,
         LoginAccountParams, RateLimitSnapshot,
     },
-    testing::{Failure, FakeCodex, PINNED_VERSION, RealCodex, RealCodexBuilder, Reply},
+    testing::{Failure, FakeCodex, PINNED_VERSION, RealCodex, RealCodexBuilder, Recorder, Reply},
 };
 use futures::{StreamExt, future::BoxFuture};
 use serde_json::json;
@@ -93,9 +93,10 @@ async fn a_provider_that_needs_no_sign_in_gets_no_key() {
 }
 
 #[tokio::test]
-async fn a_key_that_the_provider_quotes_reaches_no_error_or_event() {
+async fn a_key_that_the_provider_quotes_reaches_no_error_event_or_recording() {
     let real = needing_sign_in().turn(|t| t.fails(Failure::Other(format!("{KEY} is wrong")))).start().await.unwrap();
-    let builder = real.client().api_key(KEY);
+    let recorder = Recorder::new();
+    let builder = real.client().api_key(KEY).record(&recorder);
     let mut shown = format!("{builder:?}");
     let client = builder.spawn().await.unwrap();
     let session = client.session(real.workspace()).start().await.unwrap();
@@ -103,8 +104,8 @@ async fn a_key_that_the_provider_quotes_reaches_no_error_or_event() {
     let events: Vec<_> = run.by_ref().collect().await;
     let error = run.await.unwrap_err();
     assert!(error.to_string().contains("*** is wrong"), "{error}");
-    shown += &format!("{client:?} {error:?} {events:?} {}", json!(events));
-    assert!(!shown.contains(KEY));
+    shown += &format!("{client:?} {error:?} {events:?} {} {}", json!(events), recorder.transcript());
+    assert!(shown.contains("account/login/start") && !shown.contains(KEY));
 }
 
 #[tokio::test]

@@ -33,4 +33,5 @@ mod sleeper;
 mod support;
 mod threads;
 mod tools;
+mod tracing;
 mod turns;

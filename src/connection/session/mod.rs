@@ -36,6 +36,7 @@ use crate::{
     Error, Event, Result,
     policy::{Agent, Reach},
     protocol::{ThreadBackgroundTerminalsCleanParams, ThreadUnsubscribeParams},
+    trace::Trace,
 };
 
 /// The place of the session's own thread among its threads. The rest are sub-agents', each after its parent.
@@ -46,6 +47,7 @@ pub(crate) struct Opening {
     pub(crate) judge: Weak<Judge>,
     pub(crate) cwd: PathBuf,
     pub(crate) reach: Reach,
+    pub(crate) trace: Trace,
     /// The thread may have sub-agents at work already.
     pub(crate) resumed: bool,
 }
@@ -145,6 +147,7 @@ impl Session {
             on_closed: Vec::new(),
             touched: false,
         };
+        session.setup.trace.opened(&thread_id);
         session.add_thread(Thread::new(thread_id, None, None), cx);
         session
     }
@@ -264,6 +267,7 @@ impl Session {
 
     fn emit(&mut self, place: usize, audience: Audience, event: Event, cx: &mut Context) {
         let event = event.of(self.threads[place].agent.as_ref());
+        self.setup.trace.observe(&event);
         let bytes = mem::take(&mut cx.frame_bytes);
         let run = self.run.as_mut().filter(|_| audience == Audience::Run);
         if run.as_ref().is_none_or(|run| run.is_shared()) {

@@ -122,8 +122,8 @@ impl Session {
     fn start_job(&self, index: usize, job: fn(Case, AbortRegistration) -> Job, cx: &mut Context) -> Task {
         let (handle, registration) = AbortHandle::new_pair();
         let OpenRequest { serial, request, .. } = &self.requests[index];
-        let case =
-            Case { session: self.key, serial: *serial, request: request.clone(), judge: self.setup.judge.clone() };
+        let (judge, span) = (self.setup.judge.clone(), self.setup.trace.span_for(request));
+        let case = Case { session: self.key, serial: *serial, request: request.clone(), judge, span };
         cx.jobs.push(job(case, registration));
         Task(handle)
     }

@@ -176,6 +176,7 @@ impl Session {
         if let Some((run, turn)) = self.run.as_ref().zip(self.threads[OWN].turn.as_ref()) {
             return if turn.is_winding_up() { Ok(Reservation::Soon(run.watched())) } else { Err(busy()) };
         }
+        self.setup.trace.begin_run(plan.id.as_deref());
         let run = self.begin_run(Origin::Caller, TurnKind::Prompt, plan.clone(), cx);
         run.owned = true;
         Ok(Reservation::Made(run.watched()))
@@ -192,6 +193,7 @@ impl Session {
         (run.backlog, turn.kind, turn.held) = (backlog, kind, Some(Held::default()));
         self.threads[OWN].unwanted = None;
         self.setup.reach = reach.unwrap_or(self.setup.reach);
+        self.setup.trace.launch(&request);
         cx.call(request, self.waiter(Purpose::Start(key.0)), None);
     }
 
@@ -444,6 +446,7 @@ impl Session {
         report.id.clone_from(&run.plan.id);
         let (status, turn_id, bytes) = (report.status, report.turn_id.clone(), report.text.len());
         let outcome = Outcome(Arc::new(report));
+        self.setup.trace.observe(&Event::Finished(outcome.clone()));
         if run.is_shared() {
             self.subscribers.push(&Event::Finished(outcome.clone()), bytes);
         }
