@@ -34,3 +34,5 @@ pub mod recipes {}
 #[cfg(feature = "schema")]
 #[doc = include_str!("../docs/adapters.md")]
 pub mod adapters {}
+#[doc = include_str!("../docs/performance.md")]
+pub mod performance {}
