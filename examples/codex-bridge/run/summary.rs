@@ -4,10 +4,14 @@ use codex_agent::policy::printable;
 
 use super::{Kind, Record, State, now_ms};
 
-/// Text that is safe on a terminal, with its lines and tabs kept.
+/// Text that is safe on a terminal, with its lines and tabs kept, and the joiners that Persian and emoji need.
 pub(crate) fn printable_lines(text: &str) -> String {
-    let line = |line: &str| Vec::from_iter(line.split('\t').map(printable)).join("\t");
-    Vec::from_iter(text.lines().map(line)).join("\n")
+    const KEPT: [char; 3] = ['\t', '\u{200c}', '\u{200d}'];
+    let escape = |piece: &str| {
+        let body = piece.trim_end_matches(KEPT);
+        printable(body) + &piece[body.len()..]
+    };
+    Vec::from_iter(text.lines().map(|line| String::from_iter(line.split_inclusive(KEPT).map(escape)))).join("\n")
 }
 
 impl Record {

@@ -95,6 +95,8 @@ async fn slow_dead_and_garbled_clients_harm_no_run() {
         Bridge::new(RealCodex::builder().turn(|t| t.says_in_chunks(flood).waits_for(&gate).says("Done."))).await;
     let id = bridge.begin("--prompt go").await;
     while bridge.json(&format!("status {id}"), 11).await["eventCount"].as_u64().unwrap() < 1000 {}
+    let [watcher] = bridge.attach([&format!("watch {id}")]).await;
+    kill(watcher.id().unwrap()).await;
     let send = |bytes: &[u8]| {
         let mut stream = UnixStream::connect(&bridge.socket).unwrap();
         stream.write_all(bytes).unwrap();
@@ -105,7 +107,6 @@ async fn slow_dead_and_garbled_clients_harm_no_run() {
     let _never_read =
         [send(events(&id).as_bytes()), send(b"{\"subscribe\":{\"also\":[]}}\n"), send(b"{\"wai"), send(b"")];
     drop(send(events(&id).as_bytes()));
-    kill(bridge.command(&format!("watch {id}")).spawn().unwrap().id().unwrap()).await;
     for garbled in [b"\xff\xfe\n".into(), b"{\"dispatch\":7}\n".into(), events("run-a/../../..").into_bytes()] {
         let mut reply = String::new();
         send(&garbled).read_to_string(&mut reply).unwrap();
@@ -143,13 +144,35 @@ async fn a_home_has_one_daemon_and_it_is_private() {
 }
 
 #[tokio::test]
-async fn the_default_socket_is_in_the_runtime_folder() {
+async fn the_default_socket_is_in_the_runtime_folder_or_else_in_tmp() {
     let mut bridge = Bridge::new(RealCodex::builder()).await;
     let runtime = bridge.socket.ancestors().nth(2).unwrap().to_owned();
     bridge.set("CODEX_BRIDGE_SOCKET", "");
     bridge.set("XDG_RUNTIME_DIR", runtime.display());
     let socket = runtime.join(format!("codex-bridge-{}/control.sock", rustix::process::geteuid().as_raw()));
     assert_eq!(bridge.json("daemon start", 0).await["socketPath"], json!(socket));
+
+    // In a mount namespace, so that /tmp is this test's own.
+    for unusable in ["relative".to_owned(), format!("/{}", "long".repeat(30))] {
+        let status = format!("XDG_RUNTIME_DIR={unusable} ./codex-bridge daemon status");
+        let script = format!(r#"cd "${{BRIDGE%/*}}" && mount -t tmpfs tmpfs /tmp && {status}"#);
+        let ran = bridge.shell(&format!("unshare --map-root-user --mount sh -c '{script}'")).await;
+        ran.exits(14).complains("/tmp/codex-bridge-0/control.sock");
+    }
+}
+
+#[tokio::test]
+async fn a_socket_folder_that_belongs_to_someone_else_is_refused() {
+    let bridge = Bridge::new(RealCodex::builder()).await;
+    let folder = bridge.socket.parent().unwrap();
+    // Only root can give a folder away, and to everybody else root's folders are someone else's.
+    if rustix::process::geteuid().is_root() {
+        fs::create_dir(folder).unwrap();
+        std::os::unix::fs::chown(folder, Some(1), None).unwrap();
+    } else {
+        std::os::unix::fs::symlink("/usr", folder).unwrap();
+    }
+    bridge.run("daemon run").await.exits(2).complains("belongs to another user");
 }
 
 #[tokio::test]
@@ -158,7 +181,7 @@ async fn a_daemon_in_the_foreground_stops_in_good_order_on_sigterm() {
     let daemon = bridge.command("daemon run").spawn().unwrap();
     until("the daemon listens", || bridge.home.join("daemon.json").exists()).await;
     let id = bridge.begin("--prompt go").await;
-    let waiter = bridge.attach(&format!("wait {id}")).await;
+    let [waiter] = bridge.attach([&format!("wait {id}")]).await;
 
     signal(daemon.id().unwrap(), Signal::TERM).await;
     finish(daemon).await.exits(0);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::harness::{Bridge, finish, id_of, kill, repeats, until};
 
-const DELTAS: u64 = 300;
+const DELTAS: u64 = 1000;
 
 /// A linear congruential generator, so that each run of the test has the same moments.
 struct Moments(u64);
@@ -40,8 +40,8 @@ async fn whenever_the_daemon_is_killed_the_store_is_sound_no_codex_is_left_and_t
 
     for moment in 0..repeats(6) {
         // While the thread opens, in the stream, and around the request and the ending.
-        let lines = [1 + moments.below(4), moments.below(DELTAS), DELTAS + moments.below(8)][moment % 3];
-        let (delay, flags) = (Duration::from_micros(moments.below(40_000)), ["", "--auto-approve"][moment % 2]);
+        let lines = [1 + moments.below(4), moments.below(DELTAS), DELTAS + moments.below(30)][moment % 3];
+        let (delay, flags) = (Duration::from_micros(20 << moments.below(12)), ["", "--auto-approve"][moment % 2]);
         if moments.below(2) == 0 {
             bridge.run("daemon stop").await;
         }
@@ -49,7 +49,9 @@ async fn whenever_the_daemon_is_killed_the_store_is_sound_no_codex_is_left_and_t
         let (daemon, earlier) = (bridge.daemon().await, stored_runs(&bridge));
         let client = bridge.command(&format!("dispatch --prompt work {flags}")).spawn().unwrap();
         let new_run = || stored_runs(&bridge).into_iter().find(|id| !earlier.contains(id));
-        until("the moment has come", || new_run().is_some_and(|id| whole_lines(&bridge, &id) >= lines)).await;
+        let is_settled = |id: &str| matches!(bridge.stored(id)["state"].as_str(), Some("blocked" | "completed"));
+        let has_come = |id: String| whole_lines(&bridge, &id) >= lines || is_settled(&id);
+        until("the moment has come", || new_run().is_some_and(has_come)).await;
         tokio::time::sleep(delay).await;
         kill(daemon).await;
         finish(client).await;

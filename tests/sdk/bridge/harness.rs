@@ -136,17 +136,22 @@ impl Bridge {
     }
 
     /// How many clients the daemon has. The system lists each accepted socket under the listener's path.
-    pub(super) fn clients(&self) -> usize {
+    fn clients(&self) -> usize {
         let sockets = fs::read_to_string("/proc/net/unix").unwrap();
         sockets.lines().filter(|line| line.ends_with(self.socket.to_str().unwrap())).count().saturating_sub(1)
     }
 
-    /// Starts a command in the background, and waits until it is the daemon's one client.
-    pub(super) async fn attach(&self, arguments: &str) -> Child {
+    /// Starts commands in the background, and waits until the daemon is serving each.
+    pub(super) async fn attach<const N: usize>(&self, commands: [&str; N]) -> [Child; N] {
         until("earlier clients have left", || self.clients() == 0).await;
-        let child = self.command(arguments).spawn().unwrap();
-        until("the client has connected", || self.clients() == 1).await;
-        child
+        let children = commands.map(|arguments| self.command(arguments).spawn().unwrap());
+        let is_asleep = |child: &Child| {
+            fs::read_to_string(format!("/proc/{}/status", child.id().unwrap())).unwrap().contains("State:\tS")
+        };
+        until("each has sent its request", || self.clients() == N && children.iter().all(is_asleep)).await;
+        // The daemon reads requests in the order that they came.
+        self.daemon().await;
+        children
     }
 }
 

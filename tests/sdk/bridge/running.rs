@@ -5,22 +5,22 @@ use std::fs;
 use codex_agent::testing::{Failure, Gate, RealCodex};
 use serde_json::json;
 
-use super::harness::{Bridge, id_of, kill};
+use super::harness::{Bridge, id_of, kill, until};
 use crate::sleeper::Sleeper;
 
 #[tokio::test]
 async fn a_completed_run_exits_0_with_its_message_and_is_stored() {
-    let bridge = Bridge::new(RealCodex::builder().turn(|t| t.says("Done.\n\u{1b}[2Jin\u{2028}two"))).await;
+    let bridge = Bridge::new(RealCodex::builder().turn(|t| t.says("Done.\t\u{200c}\n\u{1b}[2Jin\u{2028}two"))).await;
     let ran = bridge.run("dispatch --prompt hello --model gpt-5.5 --effort high --instructions Rhyme. --wait").await;
     let ran = ran.exits(0);
     let record = bridge.json("list", 0).await[0].take();
     let id = id_of(&record);
-    assert_eq!(ran.stdout, format!("run {id} completed\nDone.\n\\u{{1b}}[2Jin\\u{{2028}}two\n"));
+    assert_eq!(ran.stdout, format!("run {id} completed\nDone.\t\u{200c}\n\\u{{1b}}[2Jin\\u{{2028}}two\n"));
     assert_eq!(ran.stderr, "");
     assert_eq!(id.split('-').map(str::len).collect::<Vec<_>>(), [3, 8, 6]);
 
     assert_eq!(record, bridge.stored(&id));
-    assert_eq!(record["finalMessage"], "Done.\n\u{1b}[2Jin\u{2028}two");
+    assert_eq!(record["finalMessage"], "Done.\t\u{200c}\n\u{1b}[2Jin\u{2028}two");
     let expected = json!({
         "formatVersion": 1, "state": "completed", "cwd": bridge.real.workspace(), "model": "gpt-5.5",
         "sandbox": "read-only", "approvalPolicy": "on-request", "stallThresholdMs": 900_000, "stalled": false,
@@ -104,7 +104,7 @@ async fn when_codex_dies_its_runs_fail_with_the_reason_and_the_next_dispatch_sta
     let real = RealCodex::builder().turn(|t| t.asks_to_run("true")).turn(|t| t.stalls()).turn(|t| t.says("Done."));
     let bridge = Bridge::new(real).await;
     let runs = [bridge.settle("--prompt go", 10).await, bridge.begin("--prompt go").await];
-    super::harness::until("the model has both prompts", || bridge.real.requests().len() == 2).await;
+    until("the model has both prompts", || bridge.real.requests().len() == 2).await;
     kill(bridge.codexes()[0]).await;
     for id in runs {
         while bridge.run(&format!("wait {id}")).await.code == Some(10) {}

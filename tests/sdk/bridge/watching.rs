@@ -1,6 +1,7 @@
 //! `watch` and `watch --all`.
 
 use codex_agent::testing::{Failure, Gate, RealCodex};
+use rustix::process::{Pid, Signal, kill_process};
 
 use super::harness::{Bridge, finish, until};
 
@@ -9,7 +10,7 @@ async fn watch_outlasts_its_windows_where_wait_does_not() {
     let gate = Gate::new();
     let bridge = Bridge::new(RealCodex::builder().turn(|t| t.waits_for(&gate).says("Done."))).await;
     let id = bridge.begin("--prompt go").await;
-    let watcher = bridge.attach(&format!("watch {id} --timeout 50")).await;
+    let [watcher] = bridge.attach([&format!("watch {id} --timeout 50")]).await;
     bridge.run(&format!("wait {id} --timeout 300")).await.exits(11);
     gate.open();
     finish(watcher).await.exits(0).prints(&format!("run {id} completed\nDone."));
@@ -20,9 +21,7 @@ async fn watch_outlasts_its_windows_where_wait_does_not() {
 async fn watchers_ride_out_an_outage_where_wait_fails_at_once() {
     let bridge = Bridge::new(RealCodex::builder().turn(|t| t.stalls())).await;
     let id = bridge.begin("--prompt go").await;
-    let waiter = bridge.attach(&format!("wait {id}")).await;
-    let watchers = [format!("watch {id}"), "watch --all".into()].map(|it| bridge.command(&it).spawn().unwrap());
-    until("all three are connected", || bridge.clients() == 3).await;
+    let [waiter, watchers @ ..] = bridge.attach([&format!("wait {id}"), &format!("watch {id}"), "watch --all"]).await;
 
     bridge.kill_daemon().await;
     finish(waiter).await.exits(14);
@@ -55,13 +54,13 @@ async fn watch_all_exits_16_with_nothing_to_report_and_otherwise_with_the_run_th
     assert_eq!(bridge.run("watch --all").await.exits(16).stdout, "no in-flight runs; nothing to report\n");
 
     // With a heartbeat, it waits for runs that do not exist yet.
-    let watcher = bridge.attach("watch --all --heartbeat 600000").await;
+    let [watcher] = bridge.attach(["watch --all --heartbeat 600000"]).await;
     let doomed = bridge.settle("--prompt doomed", 12).await;
     assert!(finish(watcher).await.exits(12).stdout.starts_with(&format!("run {doomed} failed")));
 
     let slow = bridge.begin("--prompt slow").await;
     bridge.run("watch --all --heartbeat 50").await.exits(16).prints("heartbeat");
-    let watcher = bridge.attach("watch --all").await;
+    let [watcher] = bridge.attach(["watch --all"]).await;
     gate.open();
     assert!(finish(watcher).await.exits(0).stdout.starts_with(&format!("run {slow} completed\n")));
 }
@@ -87,8 +86,6 @@ async fn watch_all_prefers_blocked_to_stalled_and_then_the_lower_id() {
 /// A watcher that is suspended while its runs end finds them all settled at once.
 #[tokio::test]
 async fn watch_all_prefers_failed_to_interrupted_to_completed() {
-    use rustix::process::{Pid, Signal, kill_process};
-
     let bridge = Bridge::new(RealCodex::builder()).await;
     bridge.real.script().every_turn_for("stop", |t| t.stalls());
     for (prompts, code) in [(&["done", "stop"][..], 13), (&["done", "stop", "fail"], 12)] {
@@ -99,8 +96,7 @@ async fn watch_all_prefers_failed_to_interrupted_to_completed() {
         for prompt in prompts {
             runs.push(bridge.begin(&format!("--prompt {prompt}")).await);
         }
-        let watcher = bridge.attach("watch --all").await;
-        bridge.run("daemon status").await.exits(0);
+        let [watcher] = bridge.attach(["watch --all"]).await;
         let pid = Pid::from_raw(watcher.id().unwrap() as i32).unwrap();
         kill_process(pid, Signal::STOP).unwrap();
         gate.open();
