@@ -36,3 +36,6 @@ pub mod recipes {}
 pub mod adapters {}
 #[doc = include_str!("../docs/performance.md")]
 pub mod performance {}
+
+#[doc = include_str!("../docs/bridge.md")]
+pub mod bridge {}
