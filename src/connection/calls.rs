@@ -109,8 +109,14 @@ impl<W> Calls<W> {
     }
 
     fn answer(&mut self, id: &str, key: &str, value: &str) {
-        self.unsent_answers = 1 + if self.outbox.is_empty() { 0 } else { self.unsent_answers };
+        self.unsent_answers += 1;
         write_line(&mut self.outbox, &[r#"{"id":"#, id, r#",""#, key, r#"":"#, value, "}"]);
+    }
+
+    /// Hands over the bytes that wait to be written, in exchange for an empty buffer.
+    pub(super) fn swap_outbox(&mut self, empty: &mut Vec<u8>) {
+        std::mem::swap(&mut self.outbox, empty);
+        self.unsent_answers = 0;
     }
 
     /// Fails if Codex asks and asks, and does not read. No limit in bytes could tell that from a few large calls.
@@ -145,13 +151,14 @@ impl<W> Calls<W> {
         Some((call.waiter, reply.map_err(|error| failure::refusal(&call.request.method, *error))))
     }
 
-    /// Makes sure that a request is not sent from now on. Returns whether that means that Codex never gets it.
-    pub(super) fn retract(&mut self, is_it: impl Fn(&W) -> bool) -> bool {
-        let Some((&id, (_, call))) = self.calls.iter_mut().find(|(_, (_, call))| is_it(&call.waiter)) else {
-            return false;
-        };
-        call.retracted = true;
-        call.stage != Stage::InFlight && self.remove(id).is_some()
+    /// Makes sure that these requests are not sent from now on. Returns whether Codex thus never gets one of them.
+    pub(super) fn retract(&mut self, which: impl Fn(&W) -> bool) -> bool {
+        let before = self.calls.len();
+        self.calls.retain(|_, (_, call)| {
+            call.retracted |= which(&call.waiter);
+            !call.retracted || call.stage == Stage::InFlight
+        });
+        self.calls.len() < before
     }
 
     /// Gives up on request `id`, whose reply can't be read.

@@ -191,7 +191,7 @@ impl Unsent {
             self.written = 0;
             self.bytes.clear();
             self.bytes.shrink_to(64 << 10);
-            mem::swap(&mut self.bytes, &mut lock(&connection.state).cx.calls.outbox);
+            lock(&connection.state).cx.calls.swap_outbox(&mut self.bytes);
         }
         if self.bytes.is_empty() {
             return writer.flush().await.map(|()| false);

@@ -5,7 +5,7 @@ use std::{mem, sync::Arc};
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
-use super::{Audience, OWN, Purpose, Session, frames::Scope, tally::Tally};
+use super::{Audience, OWN, Purpose, Session, Stage, frames::Scope, tally::Tally};
 use crate::{
     Error, ErrorKind, Event, Outcome, Result, Status,
     connection::{
@@ -107,9 +107,9 @@ impl Session {
     }
 
     pub(super) fn on_turn_started(&mut self, place: usize, turn_id: &str, cx: &mut Context) -> Scope {
-        let thread = &mut self.threads[place];
-        if thread.ended.iter().any(|id| id == turn_id) {
-            // Its ending has been reported, so it must not run unwatched.
+        let thread = &self.threads[place];
+        if matches!(self.stage, Stage::Releasing(_)) || thread.ended.iter().any(|id| id == turn_id) {
+            // Its ending has been reported, or will never be heard, and it must not run unwatched.
             cx.control(&TurnInterruptParams::new(&*thread.id, turn_id), Waiter::Nobody);
             return Scope::OtherTurn;
         }
@@ -133,6 +133,9 @@ impl Session {
         if let Some(turn) = &mut self.threads[place].turn {
             turn.id.get_or_insert_with(|| turn_id.to_owned());
             turn.live_id = Some(turn_id.to_owned());
+            // If the stored turn gave the id, an idle status was the last turn's, and an interrupt came too early.
+            turn.doubt.idle = false;
+            turn.stop.iter_mut().for_each(|stop| stop.interrupted = false);
         }
         Scope::Turn
     }
