@@ -57,6 +57,11 @@ async fn feed(bytes: &[u8]) {
 
 fn grants(result: &serde_json::Value) -> bool {
     let is_filled = |member: &str| result[member].as_object().is_some_and(|all| all.values().any(|it| !it.is_null()));
-    let says_yes = |member: &str| result[member].as_str().is_some_and(|it| it.starts_with("accept") || it.starts_with("approved"));
-    says_yes("decision") || says_yes("action") || result["success"] == true || is_filled("permissions") || is_filled("answers")
+    let says_yes =
+        |member: &str| result[member].as_str().is_some_and(|it| it.starts_with("accept") || it.starts_with("approved"));
+    says_yes("decision")
+        || says_yes("action")
+        || result["success"] == true
+        || is_filled("permissions")
+        || is_filled("answers")
 }

@@ -29,6 +29,7 @@ mod resume;
 mod runs;
 mod scripted_model;
 mod settings;
+mod simulation;
 mod sleeper;
 mod support;
 mod threads;

@@ -181,10 +181,10 @@ fn ten_thousand_runs_over_a_thousand_sessions_leave_memory_tasks_and_descriptors
             assert_eq!(held(), at_first);
             memory.push(kibibytes("RssAnon"));
         }
-        let (warm, last) = (memory[9], memory[memory.len() - 1]);
-        println!("{warm} KiB after 1,000 runs, {last} KiB after 10,000; tasks, descriptors and tables: {at_first:?}");
-        // The smallest allocation, kept for each run, would come to twice this.
-        assert!(last < warm + 140, "{memory:?}");
+        let by_thousand = Vec::from_iter(memory.iter().skip(9).step_by(10));
+        println!("KiB after each 1,000 runs: {by_thousand:?}; tasks, descriptors and tables: {at_first:?}");
+        // The heap takes some thousand runs to settle. The smallest allocation, kept for each later run, is twice this.
+        assert!(*by_thousand[9] < by_thousand[2] + 110);
     });
 }
 

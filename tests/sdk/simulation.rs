@@ -1,0 +1,122 @@
+//! Random users on one client, against a model of Codex behind a faulty wire. A seed decides all that happens.
+//!
+//! `CODEX_AGENT_SEEDS=0..100000` chooses the seeds. A failure prints its seed and everything that was said and done.
+
+mod findings;
+mod invariants;
+mod ledger;
+mod scheduler;
+mod server;
+mod turns;
+mod users;
+mod wire;
+mod world;
+
+use std::{collections::BTreeMap, env, ops::Range, panic, time::Duration};
+
+use codex_agent::Client;
+use tokio::{
+    runtime::{Builder, Handle},
+    time::{sleep, timeout},
+};
+
+use self::world::{Sim, World};
+
+const QUICK_SEEDS: Range<u64> = 0..1000;
+/// Longer than every deadline of the client's and every pause of the simulation's.
+const SETTLED: Duration = Duration::from_secs(2 * 3600);
+const FOREVER: Duration = Duration::from_secs(100 * 3600);
+
+fn simulate(seed: u64, traced: bool) -> World {
+    let tasks_per_turn = [1, 3, 61][seed as usize % 3];
+    let runtime = Builder::new_current_thread().enable_time().start_paused(true).event_interval(tasks_per_turn).build();
+    let runtime = runtime.unwrap();
+    let sim = runtime.block_on(async { Sim::new(seed, traced) });
+    let played = panic::catch_unwind(panic::AssertUnwindSafe(|| {
+        runtime.block_on(async { timeout(FOREVER, scheduler::run(&sim, play)).await })
+    }));
+    drop(runtime);
+    let mut world = sim.into_world();
+    match played {
+        Ok(Ok(())) => world.broken.extend(invariants::broken_in(&world)),
+        Ok(Err(_)) => world.broken.push("a wait never ended".into()),
+        Err(_) => world.broken.push("something panicked".into()),
+    }
+    world
+}
+
+async fn play(stage: scheduler::Stage) {
+    let sim = &stage.sim;
+    let tasks = || Handle::current().metrics().num_alive_tasks();
+    drop(stage.spawn(server::serve(sim.clone())));
+    let weather = sim.world().weather;
+    let builder = Client::builder().max_in_flight(weather.max_in_flight).max_backlog_bytes(weather.max_backlog_bytes);
+    if let Ok(client) = builder.connect(wire::transport(sim)).await {
+        let idle_tasks = tasks();
+        users::crowd(&stage, &client).await;
+        sleep(SETTLED).await;
+
+        let (tables, is_closed) = (client.tables_in_use(), client.is_closed());
+        let mut world = sim.world();
+        world.require(tables.is_empty(), || format!("with no session left, the client holds {tables:?}"));
+        world.require(tasks() <= idle_tasks, || format!("{} tasks outlived their sessions", tasks() - idle_tasks));
+        let may_be_closed = world.wire.is_cut || weather.closes_early;
+        world.require(!is_closed || may_be_closed, || "the client gave up a sound connection".into());
+        world.ledger.connected_throughout = !is_closed;
+    }
+    sleep(SETTLED).await;
+    sim.world().require(tasks() == 0, || format!("{} tasks outlived the client", tasks()));
+    let waiting = stage.others();
+    sim.world().require(waiting == 1, || format!("{} users still wait, although the client is gone", waiting - 1));
+}
+
+fn seeds() -> Range<u64> {
+    let Ok(range) = env::var("CODEX_AGENT_SEEDS") else { return QUICK_SEEDS };
+    let parsed = range.split_once("..").and_then(|(start, end)| Some(start.parse().ok()?..end.parse().ok()?));
+    parsed.filter(|seeds| !seeds.is_empty()).expect("CODEX_AGENT_SEEDS must be a range, such as 7..8")
+}
+
+#[test]
+fn no_seed_breaks_an_invariant() {
+    let (mut sights, mut failures) = (BTreeMap::<_, u64>::new(), Vec::new());
+    for seed in seeds() {
+        let world = simulate(seed, false);
+        world.ledger.sights().for_each(|sight| *sights.entry(sight).or_default() += 1);
+        if let Some(broken) = world.broken.first() {
+            if failures.is_empty() {
+                println!("{:?}\n{}", world.weather, simulate(seed, true).trace.unwrap());
+            }
+            failures.push(format!("CODEX_AGENT_SEEDS={seed}..{}: {broken}", seed + 1));
+        }
+    }
+    assert!(failures.is_empty(), "{} seeds failed; the first is traced above\n{}", failures.len(), failures.join("\n"));
+    println!("{sights:#?}");
+    if seeds().count() >= QUICK_SEEDS.count() {
+        let expected = [
+            "Completed",
+            "Interrupted",
+            "Timeout",
+            "Stalled",
+            "Overflow",
+            "ConnectionLost",
+            "Closed",
+            "Protocol",
+            "TurnFailed",
+            "a grant",
+            "a denial",
+            "a withdrawal",
+            "a sub-agent's event",
+            "a followed turn",
+        ];
+        let missing = Vec::from_iter(expected.into_iter().filter(|sight| !sights.contains_key(*sight)));
+        assert!(missing.is_empty(), "the seeds never led to {missing:?}");
+    }
+}
+
+#[test]
+fn a_seed_takes_the_same_course_every_time() {
+    for seed in 0..50 {
+        let [first, second] = [(); 2].map(|()| simulate(seed, true).trace.unwrap());
+        assert!(!first.is_empty() && first == second, "seed {seed} went\n{first}\nand then\n{second}");
+    }
+}
