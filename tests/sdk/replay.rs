@@ -266,3 +266,14 @@ async fn a_line_that_is_not_json_and_a_lost_connection_replay_too() {
     assert!(transcript.ends_with("{\"from\":\"codex\",\"text\":\"garbage\"}\n{\"from\":\"codex\",\"closed\":true}\n"));
     assert_eq!(APP.replay(&transcript).await.unwrap_err().to_string(), recorded.to_string());
 }
+
+#[cfg(unix)]
+#[tokio::test(start_paused = true)]
+async fn a_container_s_short_path_is_not_found_inside_another_path() {
+    let recorder = Recorder::new().path("project", "/app").unwrap();
+    let app = App { prompt: "Fix src/app.rs.", ..APP };
+    let transcript = app.record(recorder, |t| t.says("Fixed /app/src/app.rs.")).await;
+
+    let replay = Replay::parse(&transcript).unwrap().path("project", "/srv/mine").unwrap();
+    assert_eq!(app.run(replay.transport()).await.unwrap(), "Fixed /srv/mine/src/app.rs. []");
+}

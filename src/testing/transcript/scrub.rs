@@ -204,8 +204,12 @@ impl Scrubber {
         while let Some(next) = rest.chars().next() {
             // `/srv/app` is no part of `/srv/apple`.
             let ends_here = |after: &str| !after.starts_with(|c: char| c.is_alphanumeric());
+            // Nor is `/app` a part of `src/app.rs`. A longer path may name its user, and goes wherever it stands.
+            let in_a_word = text[..text.len() - rest.len()].ends_with(|c: char| c.is_alphanumeric());
+            let starts_here = |path: &str| !in_a_word || path.rfind('/') != Some(0);
             let found = present.iter().find_map(|(known, name)| {
-                let after = rest.strip_prefix(known).filter(|after| name == SECRET || ends_here(after))?;
+                let after = rest.strip_prefix(known.as_str())?;
+                let after = (name == SECRET || starts_here(known) && ends_here(after)).then_some(after)?;
                 Some((name.as_str(), after))
             });
             // The empty name stands for two braces that were really there.
