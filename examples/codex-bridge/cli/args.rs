@@ -43,7 +43,7 @@ pub(super) enum Command {
         #[command(flatten)]
         turn: Turn,
         /// Standing instructions for the model
-        #[arg(long, allow_hyphen_values = true, value_name = "TEXT")]
+        #[arg(long, allow_hyphen_values = true, value_name = "TEXT", value_parser = not_a_flag)]
         instructions: Option<String>,
     },
     /// Send another prompt to a finished run. Settings that no flag changes are kept
@@ -141,7 +141,7 @@ pub(super) struct Window {
 #[derive(Args)]
 pub(super) struct Turn {
     /// What Codex is to do, or - to read that from standard input
-    #[arg(long, allow_hyphen_values = true, value_name = "TEXT")]
+    #[arg(long, allow_hyphen_values = true, value_name = "TEXT", value_parser = not_a_flag)]
     prompt: String,
     /// The folder to work in [default for a new run: the current one]
     #[arg(long, value_name = "DIR")]
@@ -197,6 +197,16 @@ impl Turn {
             instructions: None,
             policy: self.policy.iter().fold(blanket.unwrap_or_default(), Rules::with),
         })
+    }
+}
+
+/// Text may start with a dash. But `--prompt $EMPTY --wait` must not send "--wait" and exit 0 at once.
+fn not_a_flag(text: &str) -> Result<String, &'static str> {
+    let flags = Turn::augment_args(clap::Command::new("turn"));
+    let is_flag = |name| flags.get_arguments().any(|flag| flag.get_long() == Some(name));
+    match text.strip_prefix("--").is_some_and(is_flag) {
+        true => Err("that is a flag, so the text before it is missing"),
+        false => Ok(text.into()),
     }
 }
 

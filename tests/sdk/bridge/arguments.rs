@@ -33,6 +33,7 @@ async fn a_usage_error_exits_2_before_there_is_a_daemon_or_a_run() {
         ("dispatch --prompt -", "the prompt is empty"),
         ("dispatch --prompt go --socket relative.sock", "absolute"),
         ("dispatch", "--prompt"),
+        ("dispatch --prompt --wait", "that is a flag"),
         ("resume ../../elsewhere --prompt go", "a run id looks like"),
         ("events run-a/../b", "a run id looks like"),
         ("watch", "RUN_ID"),
