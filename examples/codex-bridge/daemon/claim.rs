@@ -40,10 +40,8 @@ pub(super) struct Claim {
 impl Claim {
     pub(super) async fn acquire(info: &Info) -> Result<Self> {
         let Info { home, socket_path: socket, .. } = info;
-        let socket_folder = socket.parent().unwrap_or(socket);
         own_folder(home, true).map_err(|error| unusable(home, error))?;
-        // A folder that the user chose may have other uses. The socket itself is private in any case.
-        own_folder(socket_folder, *socket == default_socket()).map_err(|error| unusable(socket_folder, error))?;
+        own_socket_folder(socket)?;
 
         let lock = private_file().write(true).open(home.join("daemon.lock")).map_err(|error| unusable(home, error))?;
         let deadline = Instant::now() + PATIENCE;
@@ -70,6 +68,15 @@ impl Claim {
         let listener = UnixListener::bind(socket).map_err(|error| unusable(socket, error))?;
         fs::set_permissions(socket, Permissions::from_mode(0o600)).map_err(|error| unusable(socket, error))?;
         Ok(listener)
+    }
+
+    /// A new socket, if logging out or a cleaner of `/tmp` has removed the last, and its folder can be had again.
+    pub(super) fn listen_again(&self) -> Option<UnixListener> {
+        let socket = &self.info.socket_path;
+        if socket.exists() {
+            return None;
+        }
+        own_socket_folder(socket).and_then(|()| self.listen()).ok()
     }
 
     /// Tells people where the socket is. On a full disk the daemon does without.
@@ -102,6 +109,12 @@ fn announcement(home: &Path) -> PathBuf {
 
 fn announced_socket(home: &Path) -> Option<PathBuf> {
     serde_json::from_slice(&fs::read(announcement(home)).ok()?).ok().map(|info: Info| info.socket_path)
+}
+
+fn own_socket_folder(socket: &Path) -> Result<()> {
+    let folder = socket.parent().unwrap_or(socket);
+    // A folder that the user chose may have other uses. The socket itself is private in any case.
+    own_folder(folder, socket == default_socket()).map_err(|error| unusable(folder, error))
 }
 
 fn own_folder(path: &Path, make_private: bool) -> io::Result<()> {

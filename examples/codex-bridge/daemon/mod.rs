@@ -18,7 +18,7 @@ use tokio::{
     net::UnixListener,
     signal::unix::{SignalKind, signal},
     sync::{Notify, Semaphore},
-    time::sleep,
+    time::{sleep, timeout},
 };
 
 pub(crate) use self::detach::leave_caller;
@@ -31,6 +31,7 @@ use crate::{
 };
 
 const RETRY_SAVES_EVERY: Duration = Duration::from_secs(2);
+const CHECK_SOCKET_EVERY: Duration = Duration::from_secs(1);
 
 /// What a connection can reach.
 struct Shared {
@@ -66,7 +67,7 @@ pub(crate) async fn serve(socket: PathBuf, detached: bool) -> Result<()> {
 
     let shared = Arc::new(Shared { info, runs: runs.clone(), stop: Notify::new() });
     tokio::select! {
-        () = accept(listener, &shared) => {}
+        () = accept(listener, &claim, &shared) => {}
         () = retry_saves(&runs) => {}
         () = shared.stop.notified() => {}
         _ = terminate.recv() => {}
@@ -76,12 +77,16 @@ pub(crate) async fn serve(socket: PathBuf, detached: bool) -> Result<()> {
     Ok(())
 }
 
-async fn accept(listener: UnixListener, shared: &Arc<Shared>) {
+async fn accept(mut listener: UnixListener, claim: &Claim, shared: &Arc<Shared>) {
     // Clients may not use up the descriptors that runs need.
     let descriptors = getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX);
     let places = Arc::new(Semaphore::new((descriptors / 2).min(4096) as usize));
     loop {
-        match listener.accept().await {
+        let Ok(accepted) = timeout(CHECK_SOCKET_EVERY, listener.accept()).await else {
+            listener = claim.listen_again().unwrap_or(listener);
+            continue;
+        };
+        match accepted {
             Ok((stream, _)) if is_own(&stream) => {
                 tokio::spawn(Connection::new(stream, shared.clone()).serve(places.clone().try_acquire_owned().ok()));
             }
