@@ -14,12 +14,12 @@ use serde::Serialize;
 
 use self::{
     args::{Cli, Command, DaemonCommand, Turn},
-    output::{Output, print},
+    output::{Output, print, printable_json},
     progress::Progress,
     watch::Outage,
 };
 use crate::{
-    control::{Daemon, Info, Listing, Request},
+    control::{Daemon, Info, Listing, Page, Request},
     daemon,
     exit::{Exit, Failure, Result, complain},
     mcp,
@@ -73,8 +73,9 @@ async fn execute(Cli { command, json, socket }: Cli) -> Result<Exit> {
         Command::Interrupt { run_id } => _ = output.run(&*daemon.run(&Request::Interrupt { run_id }).await?)?,
         Command::List => list(daemon.list().await?, output)?,
         Command::Events { run_id, since, limit } => {
-            let entries = daemon.events(run_id, since, limit).await?;
-            output.show(&entries, || Vec::from_iter(entries.iter().map(Entry::line)).join("\n"))?;
+            let Page { entries, hole } = daemon.events(run_id, since, limit).await?;
+            hole.into_iter().for_each(|hole| complain(format_args!("the stored run is incomplete: {hole}")));
+            output.show(&entries, || printable_json(&Vec::from_iter(entries.iter().map(Entry::line)).join("\n")))?;
         }
         Command::Daemon { command } => return manage(daemon, output, command.unwrap_or(DaemonCommand::Status)).await,
         Command::Mcp => mcp::serve(daemon).await?,

@@ -2,6 +2,7 @@
 
 use std::io::{self, ErrorKind, Write};
 
+use codex_agent::policy::printable;
 use serde::Serialize;
 
 use crate::{
@@ -21,9 +22,25 @@ impl Output {
     }
 
     pub(super) fn show(self, data: &impl Serialize, words: impl FnOnce() -> String) -> Result<()> {
-        let text = if self.json { serde_json::to_string_pretty(data).map_err(Failure::refused)? } else { words() };
+        let text = match self.json {
+            true => printable_json(&serde_json::to_string_pretty(data).map_err(Failure::refused)?),
+            false => words(),
+        };
         if text.is_empty() { Ok(()) } else { print((text + "\n").as_bytes()) }
     }
+}
+
+/// The same JSON, safe on a terminal. JSON itself escapes only the characters below the space.
+pub(super) fn printable_json(json: &str) -> String {
+    let mut safe = String::with_capacity(json.len());
+    for c in json.chars() {
+        if c <= '~' || printable(c.encode_utf8(&mut [0; 4])).starts_with(c) {
+            safe.push(c);
+        } else {
+            safe.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    safe
 }
 
 /// A reader that has seen enough, such as `head`, is no failure.

@@ -32,6 +32,13 @@ pub(crate) struct Listing {
     pub(crate) unreadable: Vec<String>,
 }
 
+/// A part of a run's log.
+pub(crate) struct Page {
+    pub(crate) entries: Vec<Entry>,
+    /// Why the log is not the whole story.
+    pub(crate) hole: Option<String>,
+}
+
 impl Daemon {
     pub(crate) async fn send(&self, request: &Request) -> Result<Replies> {
         let line = serde_json::to_string(request).map_err(Failure::refused)? + "\n";
@@ -75,14 +82,16 @@ impl Daemon {
         Ok(listing)
     }
 
-    pub(crate) async fn events(&self, run_id: RunId, since: u64, limit: u64) -> Result<Vec<Entry>> {
+    pub(crate) async fn events(&self, run_id: RunId, since: u64, limit: u64) -> Result<Page> {
         let mut replies = self.send(&Request::Events { run_id, since, limit }).await?;
-        let mut entries = Vec::new();
+        let (record, mut entries) = (replies.next_run().await?, Vec::new());
         while let Some(reply) = replies.next().await? {
             let Reply::Event(entry) = reply else { return Err(mismatch()) };
             entries.push(entry);
         }
-        Ok(entries)
+        let is_short = (entries.len() as u64) < limit.min(record.event_count.saturating_sub(since));
+        let short = is_short.then(|| format!("the event log has fewer than its {} lines", record.event_count));
+        Ok(Page { entries, hole: short.or_else(|| record.store_error.clone()) })
     }
 
     /// The live runs and those in `also`, and then every change of state since.

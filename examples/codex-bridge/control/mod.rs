@@ -8,7 +8,7 @@ use std::{path::PathBuf, sync::Arc};
 use serde::{Deserialize, Serialize};
 use tokio::net::UnixStream;
 
-pub(crate) use self::client::{Daemon, Listing, Replies};
+pub(crate) use self::client::{Daemon, Listing, Page, Replies};
 use crate::{
     run::{Record, RunId, Task},
     store::Entry,
@@ -48,6 +48,7 @@ pub(crate) enum Request {
         run_id: RunId,
     },
     List,
+    /// The record, and then the entries.
     Events {
         run_id: RunId,
         since: u64,

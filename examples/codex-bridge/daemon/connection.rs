@@ -135,6 +135,7 @@ impl Connection {
             // Beyond that, a line may be half written.
             limit = limit.min(record.event_count.saturating_sub(since));
         }
+        self.send(Reply::Run(record)).await?;
         let unreadable = |error| Failure::refused(format!("can't read the event log: {error}"));
         let entries = runs.on_disk(move |runs| runs.store.events(&run_id, since)).await.map_err(unreadable)?;
         let entries = entries.take(limit.try_into().unwrap_or(usize::MAX));

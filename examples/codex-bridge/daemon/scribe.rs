@@ -194,11 +194,16 @@ impl Scribe {
                 let message = format!("the turn ended with {count} of its sub-agents at work, and they were stopped");
                 self.warn(Warning::new("agents_stopped", message));
             }
+            // A sub-agent may still be asking when its parent is done.
+            let dropped = std::mem::take(&mut self.journal.record.pending);
+            for Pending { summary, .. } in &dropped {
+                self.warn(Warning::new("request_unanswered", format!("the turn ended with no answer to: {summary}")));
+            }
             let (record, text) = (&mut self.journal.record, outcome.text());
             record.final_message = (!text.is_empty()).then(|| text.to_owned());
             record.unanswered_questions = outcome.questions().to_vec();
-            record.prose_question_hint =
-                state == State::Completed && (!outcome.questions().is_empty() || may_be_asking(text));
+            let has_asked = !dropped.is_empty() || !outcome.questions().is_empty();
+            record.prose_question_hint = state == State::Completed && (has_asked || may_be_asking(text));
         }
         self.journal.finish(state, error);
         self.journal

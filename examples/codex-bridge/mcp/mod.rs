@@ -63,8 +63,8 @@ impl Server {
             Call::Wait(it) => return self.wait(it.run_id, it.timeout_ms.duration(), context).await,
             Call::List(it) => return Ok(results::listing(self.daemon.list().await?, &it)),
             Call::Events(it) => {
-                let entries = self.daemon.events(it.run_id, it.since, it.limit.min(tools::MOST_EVENTS)).await?;
-                return Ok(results::events(&entries, it.since));
+                let page = self.daemon.events(it.run_id, it.since, it.limit.min(tools::MOST_EVENTS)).await?;
+                return Ok(results::events(page, it.since));
             }
         };
         let record = self.daemon.run(&request).await?;

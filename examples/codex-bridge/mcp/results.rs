@@ -1,4 +1,4 @@
-//! What the tools return. A model has no exit code to read, so a run's state is both in the first line and in booleans.
+//! What the tools return. A run's state is told twice: in the first line, and in booleans.
 
 use std::{path::Path, sync::Arc};
 
@@ -9,10 +9,9 @@ use serde_json::json;
 
 use super::tools::List;
 use crate::{
-    control::Listing,
+    control::{Listing, Page},
     exit::Exit,
     run::{Record, RunId, State},
-    store::Entry,
 };
 
 #[derive(Serialize, JsonSchema)]
@@ -84,8 +83,11 @@ pub(super) fn listing(Listing { mut records, unreadable }: Listing, filter: &Lis
     }))
 }
 
-pub(super) fn events(entries: &[Entry], since: u64) -> CallToolResult {
-    result(json!(entries).to_string(), &json!({"events": entries, "next": since.saturating_add(entries.len() as u64)}))
+pub(super) fn events(Page { entries, hole }: Page, since: u64) -> CallToolResult {
+    let warning = hole.as_ref().map(|hole| format!("warning: the stored run is incomplete: {hole}\n"));
+    let next = since.saturating_add(entries.len() as u64);
+    let text = format!("{}{}", warning.unwrap_or_default(), json!(entries));
+    result(text, &json!({"events": entries, "next": next, "storeError": hole}))
 }
 
 fn result(text: String, structured: &impl Serialize) -> CallToolResult {

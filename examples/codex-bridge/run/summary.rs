@@ -62,8 +62,8 @@ impl Record {
         let mut lines = Vec::new();
         for pending in &self.pending {
             lines.push(printable(&format!("  [{}] {}: {}", pending.request_id, pending.kind, pending.summary)));
-            // These can't be answered without their ids, options or fields.
-            if matches!(pending.kind, Kind::UserInput | Kind::Elicitation) {
+            // Nobody can answer without the ids, options or fields, or without the part that a summary left out.
+            if matches!(pending.kind, Kind::UserInput | Kind::Elicitation) || pending.summary.contains("NOT SHOWN]") {
                 lines.extend(pending.details.lines().map(|line| format!("      {line}")));
             }
         }

@@ -1,6 +1,6 @@
 //! Requests: parked for a person, or settled by the policy.
 
-use codex_agent::testing::{RealCodex, Story};
+use codex_agent::testing::{Gate, RealCodex, Story};
 use serde_json::json;
 
 use super::harness::{Bridge, mcp_server};
@@ -137,4 +137,46 @@ async fn a_question_takes_json_or_a_bare_answer_and_one_left_open_is_listed() {
     bridge.run(&format!("wait {id}")).await.exits(0).prints("may be asking").prints("unanswered: Which region?");
     let heard = bridge.real.requests().pop().unwrap().call_outputs();
     assert!(heard[0].contains("north") && heard[1].contains("-far east") && !heard[2].contains("decline"), "{heard:?}");
+}
+
+#[tokio::test]
+async fn a_sub_agent_s_request_that_its_parent_did_not_wait_for_is_reported() {
+    let gate = Gate::new();
+    let story = |t: Story| t.spawns("kid", |t| t.asks_to_run("touch made")).waits_for(&gate).says("Done.");
+    let bridge = Bridge::new(RealCodex::builder().feature("multi_agent_v2", true).turn(story)).await;
+    let id = bridge.settle("--prompt go", 10).await;
+    gate.open();
+    super::harness::until("the run has ended", || bridge.stored(&id)["state"] == "completed").await;
+    let ran = bridge.run(&format!("watch {id}")).await;
+    ran.exits(0).prints("ADVISORY").prints("no answer to: [sub-agent").prints("touch made");
+    assert!(!bridge.real.workspace().join("made").exists());
+}
+
+#[tokio::test]
+async fn a_blocked_run_can_be_answered_after_the_socket_s_folder_was_removed() {
+    let bridge = Bridge::new(RealCodex::builder().turn(|t| t.asks_to_run("true").says("Done."))).await;
+    let id = bridge.settle("--prompt go", 10).await;
+    std::fs::remove_dir_all(bridge.socket.parent().unwrap()).unwrap();
+    bridge.run(&format!("watch {id} --retry-unreachable 30000")).await.exits(10);
+    bridge.answer(&id, "accept").await.exits(0);
+    bridge.run(&format!("wait {id}")).await.exits(0).prints("Done.");
+}
+
+#[tokio::test]
+async fn json_output_keeps_the_model_s_text_and_has_no_character_that_a_terminal_acts_on() {
+    let text = "é世\u{7f}\u{9b}2J\u{202e}\u{e0041}";
+    let bridge = Bridge::new(RealCodex::builder().turn(|t| t.says(text))).await;
+    let id = bridge.settle("--prompt go", 0).await;
+    assert_eq!(bridge.json(&format!("status {id}"), 0).await["finalMessage"], text);
+    for arguments in [format!("status {id} --json"), format!("events {id}")] {
+        let printed = bridge.run(&arguments).await.exits(0).prints(r"é世\u007f\u009b2J\u202e\udb40\udc41").stdout;
+        assert!(!printed.contains('\u{9b}'));
+    }
+}
+
+#[tokio::test]
+async fn a_command_that_is_too_long_for_its_summary_is_shown_whole() {
+    let command = format!("echo {0}; touch middle; echo {0}", "x".repeat(500));
+    let bridge = Bridge::new(RealCodex::builder().turn(|t| t.asks_to_run(command.as_str()))).await;
+    bridge.run("dispatch --prompt go --wait").await.exits(10).prints(&command);
 }

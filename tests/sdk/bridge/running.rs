@@ -38,6 +38,7 @@ async fn a_completed_run_exits_0_with_its_message_and_is_stored() {
     assert_eq!(record["eventCount"], log.lines().count());
     assert!(log.contains(r"in\u2028two") && !log.contains('\u{2028}'));
     assert_eq!(bridge.logged(&id, "turn/completed").await[0]["turn"]["id"], record["turnId"]);
+    let log = log.replace('\u{200c}', r"\u200c");
     assert_eq!(bridge.run(&format!("events {id}")).await.exits(0).stdout, log);
     let page = bridge.run(&format!("events {id} --since 2 --limit 3")).await.exits(0).stdout;
     assert!(page.lines().eq(log.lines().skip(2).take(3)));

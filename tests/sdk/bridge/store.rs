@@ -111,3 +111,16 @@ async fn any_part_of_a_long_log_reads_the_same_with_a_whole_short_long_or_missin
         assert_eq!(bridge.json(&format!("events {id} --since {}", u64::MAX), 0).await, json!([]));
     }
 }
+
+#[tokio::test]
+async fn a_log_that_is_shorter_than_its_record_says_is_not_shown_as_whole() {
+    let id = "run-mtn7uc8l-40pzr9";
+    let bridge = Bridge::new(RealCodex::builder()).await;
+    install(&bridge, "original");
+    bridge.run("daemon start").await.exits(0);
+    for part in ["", "--limit 1", "--since 2", "--since 99"] {
+        assert_eq!(bridge.run(&format!("events {id} {part}")).await.exits(0).stderr, "");
+    }
+    fs::remove_file(bridge.file(id, "events.jsonl")).unwrap();
+    bridge.run(&format!("events {id}")).await.exits(0).complains("fewer than its 3 lines");
+}
