@@ -36,7 +36,9 @@ impl Scope {
 
 impl Session {
     pub(in crate::connection) fn receive(&mut self, frame: Frame<'_>, line: &str, cx: &mut Context) {
-        let Some(place) = frame.thread_id().and_then(|id| self.place_of(id)) else { return };
+        let Some(place) = frame.thread_id().and_then(|id| self.place_of(id)).filter(|_| !self.bystander) else {
+            return;
+        };
         if let Some(held) = self.threads[place].turn.as_mut().and_then(|turn| turn.held.as_mut()) {
             held.bytes += line.len() + size_of::<String>();
             held.lines.push(line.to_owned());

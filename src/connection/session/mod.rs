@@ -56,6 +56,8 @@ pub(crate) struct Session {
     key: SessionKey,
     setup: Opening,
     stage: Stage,
+    /// It was closed in the middle of another client's turn, which it must neither answer nor stop.
+    bystander: bool,
     threads: Vec<Thread>,
     /// Present exactly when the session's own thread has a turn.
     run: Option<Run>,
@@ -122,6 +124,7 @@ pub(super) enum Purpose {
     /// To learn the name of the sub-agent at this place, with so many tries left.
     Name(usize, u8),
     EarlierAgents,
+    Rejoin,
     Release,
 }
 
@@ -139,6 +142,7 @@ impl Session {
             key,
             setup,
             stage: Stage::Unchecked,
+            bystander: false,
             threads: Vec::new(),
             run: None,
             requests: Vec::new(),
@@ -190,6 +194,7 @@ impl Session {
             Purpose::Steer(serial, replier) => _ = replier.send(self.on_steer_reply(serial, reply)),
             Purpose::Name(place, tries) => self.on_agent_name(place, tries, reply, cx),
             Purpose::EarlierAgents => self.on_earlier_agents(reply, cx),
+            Purpose::Rejoin => {}
             Purpose::Release => {
                 if let Stage::Releasing(due) = &mut self.stage {
                     *due -= 1;
@@ -216,6 +221,7 @@ impl Session {
         }
         // A turn that was under way when we arrived, and that nobody here took over, is another client's to stop.
         if self.run.as_ref().is_some_and(Run::is_foreign) {
+            self.bystander = true;
             self.threads.iter_mut().for_each(|thread| thread.has_commands = false);
             self.end(&cause, cx);
         }
@@ -224,6 +230,8 @@ impl Session {
 
     fn release(&mut self, cx: &mut Context) {
         self.close_requests(|_| true, cx);
+        // A subscription that waits to be tried again would outlast the unsubscribe.
+        cx.calls.retract(|waiter| matches!(waiter, Waiter::Session(key, Purpose::Rejoin) if *key == self.key));
         let mut due = 0;
         for place in (0..self.threads.len()).rev() {
             if self.threads[place].has_commands {
@@ -259,6 +267,10 @@ impl Session {
 
     pub(super) fn is_stopping(&self) -> bool {
         matches!(self.stage, Stage::Stopping(_))
+    }
+
+    fn is_releasing(&self) -> bool {
+        matches!(self.stage, Stage::Releasing(_))
     }
 
     pub(super) fn is_closed(&self) -> bool {

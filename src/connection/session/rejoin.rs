@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use super::{OWN, Purpose, Session, Thread, turn::TurnKind};
 use crate::{
     Result,
-    connection::context::{Context, Waiter},
+    connection::context::Context,
     policy::Agent,
     protocol::{self, ThreadListParams, ThreadListResponse, ThreadResumeParams, ThreadSortKey, ThreadStatus},
 };
@@ -62,12 +62,12 @@ impl Session {
     /// Subscribes to a sub-agent that is working, which repeats its open requests. An idle one has to wait until it
     /// works again: if Codex unloaded it meanwhile, a resume would load it with the user's default settings.
     pub(super) fn rejoin(&mut self, place: usize, cx: &mut Context) {
-        if !std::mem::take(&mut self.threads[place].unsubscribed) {
+        if self.is_releasing() || !std::mem::take(&mut self.threads[place].unsubscribed) {
             return;
         }
         let mut params = ThreadResumeParams::new(&*self.threads[place].id);
         params.exclude_turns = Some(true);
-        cx.control(&params, Waiter::Nobody);
+        cx.control(&params, self.waiter(Purpose::Rejoin));
         if self.threads[place].turn.is_none() {
             self.begin_agent_turn(place, cx);
             self.look_up(place, cx);

@@ -63,7 +63,7 @@ impl Session {
             _ if self.requests.iter().map(|open| open.bytes).sum::<usize>() > cx.limits.max_backlog_bytes => {
                 Some("the requests that are open take too much memory")
             }
-            _ if matches!(self.stage, Stage::Releasing(_)) => Some("the session is closed"),
+            _ if self.is_releasing() => Some("the session is closed"),
             _ => None,
         };
         if let Some(reason) = refusal {

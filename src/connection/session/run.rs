@@ -10,6 +10,7 @@ use tokio::{
 
 use super::{
     Audience, OWN, Purpose, Session,
+    frames::Scope,
     steering::Steering,
     tally::MAX_TURNED_DOWN,
     turn::{Held, Turn, TurnKind},
@@ -223,11 +224,17 @@ impl Session {
         let Some((run, turn)) = self.own_run(RunKey(serial)) else { return };
         (run.accepted, run.last_activity, turn.id) = (true, cx.clock.now, id);
         turn.start_by = Some(cx.clock.after(run.plan.patience.start_timeout));
-        let (held, id) = (turn.held.take().unwrap_or_default().lines, turn.id.clone());
-        // A turn of Codex's own may have come and gone before ours was accepted.
-        let earlier = held.iter().filter_map(|line| turn_ended_by(line));
-        self.threads[OWN].ended.extend(earlier.filter(|earlier| id.as_ref().is_some_and(|id| id != earlier)));
-        cx.replay.extend(held);
+        cx.replay.extend(self.take_held());
+    }
+
+    /// The frames that waited for the turn's id. A turn of Codex's own may have come and gone among them.
+    fn take_held(&mut self) -> Vec<String> {
+        let thread = &mut self.threads[OWN];
+        let Some(turn) = &mut thread.turn else { return Vec::new() };
+        let held = turn.held.take().unwrap_or_default().lines;
+        let over = held.iter().filter_map(|line| turn_ended_by(line));
+        thread.ended.extend(over.filter(|over| turn.id.as_ref().is_some_and(|id| id != over)));
+        held
     }
 
     pub(super) fn begin_unasked_turn(&mut self, place: usize, kind: TurnKind, cx: &mut Context) {
@@ -252,15 +259,14 @@ impl Session {
         if let Some(replier) = run.on_adopted.take() {
             _ = replier.send(stored.as_ref().map(Option::is_some).map_err(Error::clone));
         }
-        let held = turn.held.take().unwrap_or_default().lines;
-        let Ok(Some(stored)) = stored else {
+        turn.id = stored.as_ref().ok().and_then(|stored| Some(stored.as_ref()?.id.clone()));
+        let mut held = self.take_held();
+        let Ok(Some(mut stored)) = stored else {
             (self.run, self.threads[OWN].turn) = (None, None);
             return cx.replay.extend(held);
         };
-        turn.id = Some(stored.id.clone());
-        let over = stored.status != TurnStatus::InProgress;
         let bytes = cx.frame_bytes / stored.items.len().max(1);
-        for item in stored.items.into_iter().map(Arc::new) {
+        for item in stored.items.drain(..).map(Arc::new) {
             let thread = &mut self.threads[OWN];
             match &mut thread.turn {
                 Some(turn) if item.status() != Some(ItemStatus::InProgress) => turn.tally.add_item(&item, bytes),
@@ -269,12 +275,17 @@ impl Session {
         }
         self.note_work(OWN, cx);
         self.announce_start(OWN, cx);
-        cx.replay.extend(held);
-        if over {
-            // The frames that were held may be the turn's last. They go first, and the stored ending after them.
-            self.on_idle(OWN, true, cx);
-            self.look_up(OWN, cx);
+        if stored.status != TurnStatus::InProgress {
+            // The turn's last frames go before its stored ending, and a next turn's after it.
+            for line in held.extract_if(.., |line| Frame::decode(line).turn_id() == Some(&stored.id)) {
+                cx.frame_bytes = line.len();
+                self.receive(Frame::decode(&line), &line, cx);
+            }
+            if self.scope_of(OWN, &stored.id) == Scope::Turn {
+                self.on_ending(OWN, stored, cx);
+            }
         }
+        cx.replay.extend(held);
     }
 
     /// Gives the caller the turn that has no owner, or else the latest turn. `found` is told whether there is one.

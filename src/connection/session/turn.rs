@@ -5,7 +5,7 @@ use std::{mem, sync::Arc};
 use serde_json::value::RawValue;
 use tokio::time::Instant;
 
-use super::{Audience, OWN, Purpose, Session, Stage, frames::Scope, tally::Tally};
+use super::{Audience, OWN, Purpose, Session, frames::Scope, tally::Tally};
 use crate::{
     Error, ErrorKind, Event, Outcome, Result, Status,
     connection::{
@@ -108,7 +108,7 @@ impl Session {
 
     pub(super) fn on_turn_started(&mut self, place: usize, turn_id: &str, cx: &mut Context) -> Scope {
         let thread = &self.threads[place];
-        if matches!(self.stage, Stage::Releasing(_)) || thread.ended.iter().any(|id| id == turn_id) {
+        if self.is_releasing() || thread.ended.iter().any(|id| id == turn_id) {
             // Its ending has been reported, or will never be heard, and it must not run unwatched.
             cx.control(&TurnInterruptParams::new(&*thread.id, turn_id), Waiter::Nobody);
             return Scope::OtherTurn;

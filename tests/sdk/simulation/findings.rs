@@ -58,6 +58,20 @@ async fn a_turn_that_begins_while_its_session_lets_go_is_interrupted() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn following_a_turn_that_is_over_gives_its_ending_although_the_next_has_begun() {
+    let puppet = Puppet::new().await;
+    _ = puppet.fake.clone().on("thread/turns/list", |_| Reply::Silence);
+    let speak = async {
+        settle().await;
+        puppet.voice("next").starts();
+        puppet.reply("thread/turns/list", json!({"data": [turn_json("last", "completed")]}));
+    };
+    let (run, ()) = tokio::join!(puppet.session.follow(), speak);
+    assert_eq!(run.unwrap().unwrap().await.unwrap().turn_id(), Some("last"));
+    assert_eq!(puppet.session.current_run().unwrap().turn_id().unwrap(), "next");
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_interrupt_that_went_by_the_stored_turn_is_repeated_once_the_turn_has_begun() {
     let puppet = Puppet::new().await;
     puppet.stores(turn_json("early", "inProgress"));
