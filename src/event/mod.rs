@@ -129,6 +129,8 @@ pub enum Event {
     /// The run became [`Status::Blocked`] or [`Status::Stalled`], or is [`Status::Running`] again.
     Status(Status),
     /// Codex accepted this steering input, but the turn ended before the model saw it.
+    ///
+    /// A lost connection to a server gives none, since the turn goes on there.
     SteerLost(Vec<UserInput>),
     /// An event of a sub-agent, however deep. Each task it is given ends with exactly one [`Finished`](Self::Finished).
     #[non_exhaustive]

@@ -8,9 +8,10 @@ pub(crate) mod servers;
 use std::{sync::Arc, time::Duration};
 
 use codex_agent::{
-    Client, ErrorKind, Policy, Remote, Result, Status, Tool, Version, policy,
+    Client, ErrorKind, Event, Policy, Remote, Result, Status, Tool, Version, policy,
     testing::{Gate, RealCodex},
 };
+use futures::StreamExt;
 use serde_json::{Value, json};
 use servers::{Link, Server, TOKEN, listener, tls_proxy, ws};
 use tokio::{
@@ -171,6 +172,27 @@ async fn a_cut_is_a_retryable_error_and_the_turn_waits_for_a_new_client_whose_cl
     client.close().await.unwrap();
     let session = connect(&remote).await.unwrap().resume(&reference).start().await.unwrap();
     assert_eq!(session.follow().await.unwrap().unwrap().await.unwrap_err().kind(), ErrorKind::Interrupted);
+}
+
+#[tokio::test]
+async fn a_steer_that_outlives_a_cut_is_not_reported_lost() {
+    let real = RealCodex::builder().turn(|t| t.asks_to_edit("note", "Hi").says("Done")).start().await.unwrap();
+    let server = Server::start(&real).await;
+    let mut link = Link::to(server.port).await;
+    let remote = Remote::new(ws(link.port)).token(TOKEN);
+    let session = connect(&remote).await.unwrap().session(real.workspace()).policy(policy::ask());
+    let session = session.start().await.unwrap();
+    let run = session.run("Hi").start().await.unwrap();
+    assert_eq!(run.handle().wait().await, Status::Blocked);
+    run.handle().steer("In French").await.unwrap();
+
+    link.cut().await;
+    let events: Vec<_> = run.collect().await;
+    link.mend().await;
+    let resumed = connect(&remote).await.unwrap().resume(&session.reference()).start().await.unwrap();
+    resumed.follow().await.unwrap().unwrap().await.unwrap();
+    assert!(real.requests().pop().unwrap().contains("In French"));
+    assert!(!events.iter().any(|event| matches!(event, Event::SteerLost(_))));
 }
 
 #[tokio::test]

@@ -446,7 +446,10 @@ impl Session {
     }
 
     pub(super) fn finish_run(&mut self, mut report: Report, cx: &mut Context) {
-        let lost = self.run.as_mut().map(|run| run.steering.take_lost()).unwrap_or_default();
+        // The turn goes on at the server, where the model may yet see a steer.
+        let goes_on =
+            !cx.traits.spawned && report.error.as_ref().is_some_and(|it| it.kind() == ErrorKind::ConnectionLost);
+        let lost = self.run.as_mut().filter(|_| !goes_on).map(|run| run.steering.take_lost()).unwrap_or_default();
         lost.into_iter().for_each(|input| self.emit(OWN, Audience::Run, Event::SteerLost(input), cx));
         let Some(run) = self.run.take() else { return };
         if run.overflowed {
