@@ -143,6 +143,11 @@ impl Error {
     pub fn rpc(&self) -> Option<&RpcError> {
         self.0.rpc.as_ref()
     }
+
+    /// Codex refuses to list the turns of a thread that has had none.
+    pub(crate) fn says_thread_has_no_turn(&self) -> bool {
+        self.rpc().is_some_and(|rpc| rpc.message.contains("not materialized"))
+    }
 }
 
 impl fmt::Display for Error {

@@ -54,9 +54,8 @@ impl Client {
         params.items_view = Some(TurnItemsView::Full);
         params.sort_direction = Some(SortDirection::Asc);
         params.limit = Some(TURNS_PER_PAGE);
-        let has_had_no_turn = |error: &Error| error.rpc().is_some_and(|rpc| rpc.message.contains("not materialized"));
         let turns = pages(self.clone(), params, |params| &mut params.cursor);
-        Listing::new(turns.filter(move |turn| ready(!turn.as_ref().is_err_and(has_had_no_turn))))
+        Listing::new(turns.filter(|turn| ready(!turn.as_ref().is_err_and(Error::says_thread_has_no_turn))))
     }
 
     /// Gives a thread the name that listings show.

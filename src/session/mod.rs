@@ -66,13 +66,17 @@ impl Session {
     /// requests come with it. If no turn is under way, the run ends at once as the thread's latest turn did, which
     /// recovers an ending that a lost connection hid. `None` means that the thread has had no turn.
     ///
-    /// Text that was streamed earlier is not repeated, and usage counts from when this client arrived.
+    /// Text that was streamed earlier is not repeated, and usage counts from when this client arrived. An ephemeral
+    /// thread stores no turns, so following one that is idle is an error.
     pub async fn follow(&self) -> Result<Option<Run>> {
         let ((writer, reader), (replier, found)) = (backlog(), oneshot::channel());
         let connection = self.client().connection();
         let run = connection.session(self.key(), |session, cx| session.follow(writer, replier, cx))??;
         let run = Run::new(self.clone(), self.handle(run), Some(reader));
-        Ok(connection.received(found).await?.then_some(run))
+        match connection.received(found).await {
+            Err(error) if error.says_thread_has_no_turn() => Ok(None),
+            found => Ok(found?.then_some(run)),
+        }
     }
 
     /// A handle to the run that is under way, whoever started it.

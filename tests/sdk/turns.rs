@@ -118,3 +118,21 @@ async fn a_turn_that_codex_starts_is_under_the_policy_and_can_be_followed_and_in
     assert_eq!(session.current_run().unwrap().interrupt().await.status(), Status::Interrupted);
     read_until(&mut events, "interrupted").await;
 }
+
+#[tokio::test]
+async fn following_a_thread_with_no_turn_gives_none() {
+    let (_real, session) = open(RealCodex::builder().turn(|t| t.says("Fine")), |session| session).await;
+    assert!(session.follow().await.unwrap().is_none());
+    assert_eq!(session.run("Hi").await.unwrap().text(), "Fine");
+}
+
+#[tokio::test]
+async fn following_a_turn_that_is_over_does_not_announce_it_again() {
+    let (_real, session) = open(RealCodex::builder().turn(|t| t.says("Fine")), |session| session).await;
+    session.run("Hi").await.unwrap();
+    let events = session.events();
+    assert_eq!(told(&mut session.follow().await.unwrap().unwrap()).await, ["started", "completed"]);
+    session.close().await.unwrap();
+    let events: Vec<_> = events.collect().await;
+    assert!(!events.iter().any(|event| matches!(event, Event::Started { .. } | Event::Finished(_))), "{events:?}");
+}

@@ -103,6 +103,8 @@ enum Origin {
     Codex,
     /// It was under way when the session was resumed.
     Elsewhere,
+    /// This session saw it end, and the caller follows it again.
+    Retold,
 }
 
 pub(super) struct Run {
@@ -131,7 +133,11 @@ impl Run {
 
     /// Whether its events also go to the session's subscribers.
     pub(super) fn is_shared(&self) -> bool {
-        self.origin != Origin::Caller
+        matches!(self.origin, Origin::Codex | Origin::Elsewhere)
+    }
+
+    pub(super) fn is_accepted(&self) -> bool {
+        self.accepted
     }
 
     pub(super) fn is_foreign(&self) -> bool {
@@ -272,6 +278,10 @@ impl Session {
                 Some(turn) if item.status() != Some(ItemStatus::InProgress) => turn.tally.add_item(&item, bytes),
                 _ => thread.items.start(&item),
             }
+        }
+        // A subscriber who follows each turn that starts would otherwise follow this one for ever.
+        if let Some(run) = self.run.as_mut().filter(|_| self.threads[OWN].ended.contains(&stored.id)) {
+            run.origin = Origin::Retold;
         }
         self.note_work(OWN, cx);
         self.announce_start(OWN, cx);
