@@ -63,7 +63,8 @@ impl<O: 'static> RunBuilder<O> {
     /// Interrupts the run once it and its sub-agents have used more than this many tokens. It ends with
     /// [`ErrorKind::TokenBudget`].
     ///
-    /// Codex reports usage after each request to the model, so a run can overshoot, and may complete first.
+    /// Codex reports usage after each request to the model, so a run can overshoot, and may complete first. It reports
+    /// none for a review, which is refused a budget.
     pub fn token_budget(mut self, tokens: u64) -> Self {
         self.spec.plan.token_budget = Some(tokens);
         self
@@ -193,6 +194,10 @@ impl Spec {
             }
             _ if self.options.is_some() || self.schema.is_some() => {
                 let message = "a review or a compaction takes no settings or output type. Use `Session::configure`";
+                return Err(Error::new(ErrorKind::InvalidInput, message));
+            }
+            Task::Review(_) if self.plan.token_budget.is_some() => {
+                let message = "Codex reports no usage for a review, so it can't have a token budget. Use `timeout`";
                 return Err(Error::new(ErrorKind::InvalidInput, message));
             }
             Task::Review(review) => {

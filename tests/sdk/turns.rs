@@ -136,3 +136,22 @@ async fn following_a_turn_that_is_over_does_not_announce_it_again() {
     let events: Vec<_> = events.collect().await;
     assert!(!events.iter().any(|event| matches!(event, Event::Started { .. } | Event::Finished(_))), "{events:?}");
 }
+
+#[tokio::test]
+async fn interrupting_a_review_ends_its_command() {
+    let sleeper = Sleeper::new();
+    let (_real, session) = open(RealCodex::builder().turn(|t| t.runs(sleeper.command())), |session| session).await;
+    let review = session.review(Review::Uncommitted).start().await.unwrap();
+    sleeper.started().await;
+    assert_eq!(review.handle().interrupt().await.status(), Status::Interrupted);
+    sleeper.gone().await;
+}
+
+#[tokio::test]
+async fn a_review_reports_no_usage_and_so_is_refused_a_budget() {
+    let real = RealCodex::builder().every_turn(|t| t.says("No faults").reports_usage(5000, 0));
+    let (_real, session) = open(real, |session| session).await;
+    assert_eq!(session.review(Review::Uncommitted).await.unwrap().usage().total_tokens, 0);
+    let error = session.review(Review::Uncommitted).token_budget(1000).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidInput);
+}
