@@ -25,7 +25,7 @@ pub enum OnStall {
 
 /// A run that has not started. Await it for the outcome, or [`start`](Self::start) it to read its events.
 ///
-/// Its settings last for this run only.
+/// Its settings last for this run only, and for the life of any sub-agent that it spawns.
 #[must_use = "a run starts only when it is awaited, or `start` is"]
 pub struct RunBuilder<O = Outcome> {
     pub(super) spec: Spec,
@@ -188,7 +188,11 @@ impl Spec {
         let (request, kind) = match self.task {
             Task::Prompt(input) => {
                 let (output_schema, input) = (self.schema.transpose()?, input.prepare(client.is_remote()).await?);
+                let has_options = self.options.is_some();
                 let (params, reach) = setup.turn_params(thread_id, input, &self.options.unwrap_or_default())?;
+                if has_options {
+                    self.session.rest();
+                }
                 let request = Outgoing::new(TurnStartParams::METHOD, &WithSchema { params, output_schema })?;
                 return Ok(Kickoff { request, kind: TurnKind::Prompt, reach: Some(reach) });
             }

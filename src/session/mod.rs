@@ -117,9 +117,10 @@ impl Session {
         self.client().connection().session(self.key(), |session, cx| session.cancel_agent(&agent.thread_id, cx))?
     }
 
-    /// Changes the settings that `options` names, from the next run on.
+    /// Changes the settings that `options` names, from the next run on. With the experimental API, that includes a turn
+    /// that Codex starts by itself.
     pub fn configure(&self, options: Options) -> Result<()> {
-        self.0.setup.configure(options)
+        self.0.setup.configure(options).inspect(|()| self.rest())
     }
 
     /// Codex's id for the thread.
@@ -154,6 +155,15 @@ impl Session {
     pub async fn close(&self) -> Result<()> {
         self.0.lease.close().await;
         Ok(())
+    }
+
+    /// Has the session's own settings put in force, once no run needs others.
+    pub(crate) fn rest(&self) {
+        _ = self.client().connection().session(self.key(), |session, _| {
+            if let Some((update, reach)) = self.0.setup.resting(self.id()) {
+                session.rest_with(update, reach);
+            }
+        });
     }
 
     pub(crate) fn key(&self) -> SessionKey {

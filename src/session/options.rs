@@ -166,7 +166,8 @@ impl fmt::Display for Effort {
 
 /// Settings for one run, or for a session from its next run on. What is not set stays as the session has it.
 ///
-/// A run's options also hold for its sub-agents, and for turns that Codex starts by itself before the next run.
+/// A sub-agent keeps the options of the run that spawned it, even when a later run with a tighter sandbox gives it more
+/// work. A turn that Codex starts by itself has the session's, or the last run's if the experimental API is off.
 ///
 /// ```
 /// use codex_agent::{Effort, Options, Sandbox};

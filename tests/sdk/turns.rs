@@ -1,7 +1,7 @@
 //! Steering, reviews, compaction and the turns that Codex starts by itself, on real Codex.
 
 use codex_agent::{
-    Decision, ErrorKind, Event, Review, Status, policy,
+    Decision, ErrorKind, Event, Options, Review, Sandbox, Status, policy,
     protocol::ThreadItem,
     testing::{Failure, Gate, RealCodex},
 };
@@ -135,6 +135,40 @@ async fn following_a_turn_that_is_over_does_not_announce_it_again() {
     session.close().await.unwrap();
     let events: Vec<_> = events.collect().await;
     assert!(!events.iter().any(|event| matches!(event, Event::Started { .. } | Event::Finished(_))), "{events:?}");
+}
+
+#[tokio::test]
+async fn a_turn_that_codex_starts_has_the_sessions_sandbox_and_not_the_last_runs() {
+    for case in ["goal during the run", "goal after the run", "configured"] {
+        let gate = Gate::new();
+        let real = RealCodex::builder().feature("goals", true);
+        let real = real.turn(|t| t.waits_for(&gate).runs("touch asked").says("Ready"));
+        let real = real.every_turn(|t| t.runs("touch unasked").says("Working").stalls());
+        let (real, session) = open(real, |session| session).await;
+        let (mut events, goal) = (session.events(), json!({"threadId": session.id(), "objective": "Write"}));
+        let set_goal = async || session.client().request_raw("thread/goal/set", goal.clone()).await.unwrap();
+
+        let mut run = session.run("Hi");
+        match case {
+            "configured" => session.configure(Options::new().sandbox(Sandbox::WorkspaceWrite)).unwrap(),
+            _ => run = run.sandbox(Sandbox::WorkspaceWrite),
+        }
+        let run = run.start().await.unwrap();
+        gate.reached().await;
+        if case == "goal during the run" {
+            set_goal().await;
+        }
+        gate.open();
+        run.await.unwrap();
+        if case == "configured" {
+            session.configure(Options::new().sandbox(Sandbox::ReadOnly)).unwrap();
+        }
+        if case != "goal during the run" {
+            set_goal().await;
+        }
+        read_until(&mut events, "Working").await;
+        assert_eq!(["asked", "unasked"].map(|file| real.workspace().join(file).exists()), [true, false], "{case}");
+    }
 }
 
 #[tokio::test]

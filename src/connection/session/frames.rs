@@ -104,6 +104,7 @@ impl Session {
                 let thread = &mut self.threads[place];
                 match &*notification {
                     ThreadTokenUsageUpdated(update) => _ = thread.meter.update(&update.token_usage),
+                    ThreadGoalUpdated(_) if place == OWN => self.resting.has_goal = true,
                     // A policy must judge the patch as it is now, not as it began.
                     FileChangePatchUpdated(update) => {
                         if let Some(ThreadItem::FileChange(patch)) = thread.items.edit(&update.item_id) {

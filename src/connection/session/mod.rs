@@ -5,6 +5,7 @@ mod frames;
 mod items;
 mod rejoin;
 mod requests;
+mod resting;
 mod run;
 mod steering;
 mod tally;
@@ -20,7 +21,7 @@ use std::{
 use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 
-use self::{items::OpenItems, requests::OpenRequest, run::Run, tally::Meter, turn::Turn};
+use self::{items::OpenItems, requests::OpenRequest, resting::Resting, run::Run, tally::Meter, turn::Turn};
 pub(crate) use self::{
     requests::not_parked,
     run::{Kickoff, Progress, Reservation, RunKey, RunPlan, Watched},
@@ -62,6 +63,7 @@ pub(crate) struct Session {
     /// Present exactly when the session's own thread has a turn.
     run: Option<Run>,
     requests: Vec<OpenRequest>,
+    resting: Resting,
     /// Host tools that are allowed for the session.
     grants: HashSet<String>,
     pub(super) subscribers: Subscribers,
@@ -146,6 +148,7 @@ impl Session {
             threads: Vec::new(),
             run: None,
             requests: Vec::new(),
+            resting: Resting::default(),
             grants: HashSet::new(),
             subscribers: Subscribers::default(),
             on_closed: Vec::new(),
@@ -210,6 +213,7 @@ impl Session {
         // Sub-agents first: a run that is being stopped waits for them.
         (0..self.threads.len()).rev().for_each(|place| self.advance_turn(place, cx));
         self.publish_progress(cx);
+        self.rest(cx);
         if matches!(self.stage, Stage::Stopping(_)) && self.threads.iter().all(|thread| thread.turn.is_none()) {
             self.release(cx);
         }

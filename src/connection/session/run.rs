@@ -245,6 +245,7 @@ impl Session {
 
     pub(super) fn begin_unasked_turn(&mut self, place: usize, kind: TurnKind, cx: &mut Context) {
         if place == OWN {
+            self.setup.reach = self.resting.reach.unwrap_or(self.setup.reach);
             self.begin_run(Origin::Codex, kind, RunPlan::new(cx.limits.patience), cx);
         } else {
             self.threads[place].begin(Turn::new(kind, cx));

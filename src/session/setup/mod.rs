@@ -21,6 +21,7 @@ pub(super) use settings::{Mode, Settings};
 use super::{Approval, Effort, Options, SessionRef};
 use crate::{
     Client, Error, ErrorKind, Result,
+    connection::Outgoing,
     policy::Reach,
     protocol::{
         self, ApprovalsReviewer, AskForApproval, CollaborationMode, ModeKind, Personality, ReasoningSummary,
@@ -102,18 +103,24 @@ impl Setup {
 
     /// Puts the session's settings in force for a review or a compaction, which can't carry any.
     pub(crate) async fn restore(&self, client: &Client, thread_id: &str) -> Result<()> {
-        let Turn { update, stuck, .. } = {
-            let mut state = self.state();
-            let turn = self.turn(thread_id, &state, &Options::new())?;
-            state.stuck = turn.stuck;
-            turn
-        };
+        let Turn { update, stuck, .. } = self.own_turn(thread_id)?;
         if self.experimental && (stuck.anything || stuck.sandbox || stuck.mode) {
             client.request(update).await?;
         } else if stuck.anything {
             return Err(needs_experimental("putting the session's settings back in force outside a run"));
         }
         Ok(())
+    }
+
+    /// The request that gives the session's settings to the turns that Codex starts by itself, if it can be sent.
+    pub(crate) fn resting(&self, thread_id: &str) -> Option<(Outgoing, Reach)> {
+        let Turn { update, reach, .. } = self.experimental.then(|| self.own_turn(thread_id))?.ok()?;
+        Some((Outgoing::typed(&update).ok()?, reach))
+    }
+
+    fn own_turn(&self, thread_id: &str) -> Result<Turn> {
+        let mut state = self.state();
+        self.turn(thread_id, &state, &Options::new()).inspect(|turn| state.stuck = turn.stuck)
     }
 
     /// Changes the session's options from the next run on, or refuses them whole.
