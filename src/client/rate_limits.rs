@@ -1,9 +1,7 @@
 //! How much of a ChatGPT plan's allowance is used.
 
-use std::future::ready;
-
-use futures::{Stream, StreamExt, stream};
 use serde_json::{Value, json};
+use tokio_stream::{Stream, StreamExt};
 
 use crate::{
     Client, Error, ErrorKind, Result,
@@ -43,16 +41,12 @@ impl Client {
     ) -> Result<impl Stream<Item = Result<RateLimitSnapshot>> + Send + Unpin + use<>> {
         let notifications = self.notifications();
         let mut limits = self.rate_limits().await?;
-        let now = stream::iter(limits.clone()).map(Ok);
-        let changes = notifications.filter_map(move |notification| {
-            ready(match notification {
-                Ok(ServerNotification::AccountRateLimitsUpdated(update)) => {
-                    merge(&mut limits, update.rate_limits).map(Ok)
-                }
-                other => other.err().map(Err),
-            })
+        let now = tokio_stream::iter(limits.clone()).map(Ok);
+        let changes = notifications.filter_map(move |notification| match notification {
+            Ok(ServerNotification::AccountRateLimitsUpdated(update)) => merge(&mut limits, update.rate_limits).map(Ok),
+            other => other.err().map(Err),
         });
-        Ok(now.chain(changes).boxed())
+        Ok(now.chain(changes))
     }
 }
 

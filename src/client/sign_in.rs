@@ -2,8 +2,9 @@
 
 use std::{fmt, time::Duration};
 
-use futures::{Stream, StreamExt, future::BoxFuture, stream};
+use futures::{future::BoxFuture, stream};
 use tokio::sync::oneshot;
+use tokio_stream::{Stream, StreamExt};
 
 use crate::{
     Client, Error, ErrorKind, Event, Result,
@@ -111,7 +112,7 @@ impl Client {
 
     async fn sign_in(&self, params: LoginAccountParams) -> Result<SignIn> {
         // The ending may come right behind the reply.
-        let events = self.notifications().boxed();
+        let events = Box::pin(self.notifications());
         let (id, url, user_code) = match self.request(params).await? {
             LoginAccountResponse::Chatgpt(it) => (it.login_id, it.auth_url, None),
             LoginAccountResponse::ChatgptDeviceCode(it) => (it.login_id, it.verification_url, Some(it.user_code)),
@@ -121,8 +122,8 @@ impl Client {
     }
 
     /// The notifications that belong to no session, from now on, and the error that ends them.
-    pub(super) fn notifications(&self) -> impl Stream<Item = Result<ServerNotification>> + Send + use<> {
-        self.events().filter_map(async |event| match event {
+    pub(super) fn notifications(&self) -> impl Stream<Item = Result<ServerNotification>> + Send + Unpin + use<> {
+        self.events().filter_map(|event| match event {
             Event::Notification(notification) => Some(Ok(std::sync::Arc::unwrap_or_clone(notification))),
             Event::Error(error) => Some(Err(error)),
             _ => None,
