@@ -72,7 +72,8 @@ pub enum ErrorKind {
 }
 
 /// Any failure of this crate. The message names the cause and what to do next.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{}", .0.message)]
 pub struct Error(Arc<Inner>);
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -150,17 +151,9 @@ impl Error {
     }
 }
 
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.message)
-    }
-}
-
 // `main` prints an error with `Debug`, so that form is as readable as `Display`.
 impl fmt::Debug for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:?}: {self}", self.0.kind)
     }
 }
-
-impl std::error::Error for Error {}

@@ -39,7 +39,8 @@ pub(crate) use self::{
     judge::Judge,
     limits::Limits,
     session::{
-        Kickoff, Opening, Progress, Reservation, RunKey, RunPlan, Session, TurnKind, Watched, cannot_steer, not_parked,
+        Bounds, Kickoff, Opening, Progress, Reservation, RunKey, RunPlan, Session, TurnKind, Watched, cannot_steer,
+        not_parked,
     },
 };
 use crate::{Result, Transport, policy::Credentials};

@@ -25,7 +25,7 @@ pub enum OnStall {
 
 /// A run that has not started. Await it for the outcome, or [`start`](Self::start) it to read its events.
 ///
-/// Its settings last for this run only, and for the life of any sub-agent that it spawns.
+/// Its settings last for this run and its sub-agents only.
 #[must_use = "a run starts only when it is awaited, or `start` is"]
 pub struct RunBuilder<O = Outcome> {
     pub(super) spec: Spec,
@@ -189,12 +189,12 @@ impl Spec {
             Task::Prompt(input) => {
                 let (output_schema, input) = (self.schema.transpose()?, input.prepare(client.is_remote()).await?);
                 let has_options = self.options.is_some();
-                let (params, reach) = setup.turn_params(thread_id, input, &self.options.unwrap_or_default())?;
+                let (params, bounds) = setup.turn_params(thread_id, input, &self.options.unwrap_or_default())?;
                 if has_options {
                     self.session.rest();
                 }
                 let request = Outgoing::new(TurnStartParams::METHOD, &WithSchema { params, output_schema })?;
-                return Ok(Kickoff { request, kind: TurnKind::Prompt, reach: Some(reach) });
+                return Ok(Kickoff { request, kind: TurnKind::Prompt, bounds: Some(bounds) });
             }
             _ if self.options.is_some() || self.schema.is_some() => {
                 let message = "a review or a compaction takes no settings or output type. Use `Session::configure`";
@@ -213,7 +213,7 @@ impl Spec {
             Task::Compact => (Outgoing::typed(&ThreadCompactStartParams::new(thread_id))?, TurnKind::Announced),
         };
         setup.restore(client, thread_id).await?;
-        Ok(Kickoff { request, kind, reach: None })
+        Ok(Kickoff { request, kind, bounds: None })
     }
 }
 

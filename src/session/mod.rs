@@ -160,8 +160,8 @@ impl Session {
     /// Has the session's own settings put in force, once no run needs others.
     pub(crate) fn rest(&self) {
         _ = self.client().connection().session(self.key(), |session, _| {
-            if let Some((update, reach)) = self.0.setup.resting(self.id()) {
-                session.rest_with(update, reach);
+            if let Some((update, bounds)) = self.0.setup.resting(self.id()) {
+                session.rest_with(update, bounds);
             }
         });
     }

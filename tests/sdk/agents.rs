@@ -1,7 +1,7 @@
 //! Sub-agents on real Codex, in both of its forms.
 
 use codex_agent::{
-    Decision, ErrorKind, Event, Session, Status, policy,
+    Decision, ErrorKind, Event, Outcome, Run, Sandbox, Session, Status, policy,
     testing::{Exec, Gate, RealCodex, RealCodexBuilder, Story},
 };
 use futures::StreamExt;
@@ -150,4 +150,43 @@ async fn a_sub_agents_tokens_count_against_the_runs_budget() {
     let outcome = error.outcome().unwrap();
     assert_eq!((error.kind(), outcome.text()), (ErrorKind::TokenBudget, "So far"));
     assert_eq!((outcome.agent_usage().total_tokens, session.agents().len()), (5000, 0));
+}
+
+#[tokio::test]
+async fn a_sub_agent_can_be_cancelled_the_moment_that_it_is_announced() {
+    for form in FORMS {
+        let (real, session) = form.open().await;
+        real.script().turn(|t| form.spawn(t, "kid", |t| t.stalls()).stalls());
+        let mut run = session.run("Delegate").start().await.unwrap();
+        while of_agent(&run.next().await.unwrap()).as_deref() != Some("spawned") {}
+        session.cancel_agent(&session.agents()[0]).unwrap();
+        assert_eq!(agents_ending(&mut run).await.status(), Status::Interrupted, "{form:?}");
+        assert_eq!(run.handle().status(), Status::Running);
+    }
+}
+
+#[tokio::test]
+async fn a_read_only_run_cannot_put_a_writing_runs_sub_agent_back_to_work() {
+    let (real, session) = Form::First.open().await;
+    real.script().turn(|t| t.spawns_v1("kid", |t| t.says("Ready")).waits_for_agents());
+    let run = session.run("Delegate").sandbox(Sandbox::WorkspaceWrite).start().await.unwrap();
+    let events: Vec<_> = run.collect().await;
+    let Some(Event::Agent { agent, .. }) = events.iter().find(|event| of_agent(event).is_some()) else { panic!() };
+
+    let task = serde_json::json!({"target": agent.thread_id, "message": "Write it"});
+    real.script().turn_for("Again", |t| t.calls_raw("multi_agent_v1.send_input", task).stalls());
+    real.script().turn_for("Write it", |t| t.stalls());
+    let mut run = session.run("Again").start().await.unwrap();
+    let ending = agents_ending(&mut run).await;
+    assert_eq!((ending.status(), ending.error().unwrap().kind()), (Status::Interrupted, ErrorKind::Sandbox));
+}
+
+async fn agents_ending(run: &mut Run) -> Outcome {
+    loop {
+        if let Event::Agent { event, .. } = run.next().await.unwrap()
+            && let Event::Finished(outcome) = *event
+        {
+            return outcome;
+        }
+    }
 }

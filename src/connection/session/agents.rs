@@ -50,6 +50,7 @@ impl Session {
         let agent =
             Agent { thread_id: id.into(), parent_thread_id: self.threads[parent].id.to_string(), name, call_id };
         let place = self.add_thread(Thread::new(id.into(), Some(agent), Some(parent)), cx);
+        self.threads[place].sandbox = self.threads[parent].sandbox;
         if !named {
             self.ask_name(place, NAME_TRIES, cx);
         }
@@ -67,6 +68,17 @@ impl Session {
     pub(super) fn begin_agent_turn(&mut self, place: usize, cx: &mut Context) {
         let turn = self.threads[place].begin(Turn::new(TurnKind::Announced, cx));
         turn.start_by = Some(cx.clock.after(cx.limits.patience.start_timeout));
+    }
+
+    /// A later run can give a sub-agent more work, and Codex has no way to tighten the sandbox that it was spawned with.
+    pub(super) fn check_agent_sandbox(&mut self, place: usize, cx: &mut Context) {
+        if let (Some(its), Some(now)) = (self.threads[place].sandbox, self.threads[OWN].sandbox)
+            && its as u8 > now as u8
+        {
+            let message =
+                format!("the sub-agent has an earlier run's {its} sandbox, not {now}. Have a new one spawned");
+            self.stop(place, Error::new(ErrorKind::Sandbox, message), cx);
+        }
     }
 
     fn ask_name(&self, place: usize, tries: u8, cx: &mut Context) {

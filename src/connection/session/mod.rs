@@ -24,7 +24,7 @@ use tokio::sync::oneshot;
 use self::{items::OpenItems, requests::OpenRequest, resting::Resting, run::Run, tally::Meter, turn::Turn};
 pub(crate) use self::{
     requests::not_parked,
-    run::{Kickoff, Progress, Reservation, RunKey, RunPlan, Watched},
+    run::{Bounds, Kickoff, Progress, Reservation, RunKey, RunPlan, Watched},
     steering::cannot_steer,
     turn::TurnKind,
 };
@@ -34,7 +34,7 @@ use super::{
     subscribers::Subscribers,
 };
 use crate::{
-    Error, Event, Result,
+    Error, Event, Result, Sandbox,
     policy::{Agent, Reach},
     protocol::{ThreadBackgroundTerminalsCleanParams, ThreadUnsubscribeParams},
     trace::Trace,
@@ -99,13 +99,28 @@ struct Thread {
     has_commands: bool,
     /// A sub-agent from before this client arrived, of which Codex reports only the status.
     unsubscribed: bool,
+    /// That of its latest turn, if it is known. A sub-agent keeps the one that it was spawned with.
+    sandbox: Option<Sandbox>,
 }
 
 impl Thread {
     fn new(id: Arc<str>, agent: Option<Agent>, parent: Option<usize>) -> Self {
         let (turn, ended, unwanted, halted, items, meter, has_commands, unsubscribed) = Default::default();
         let agent = agent.map(Arc::new);
-        Self { id, agent, parent, turn, ended, unwanted, halted, items, meter, has_commands, unsubscribed }
+        Self {
+            id,
+            agent,
+            parent,
+            turn,
+            ended,
+            unwanted,
+            halted,
+            items,
+            meter,
+            has_commands,
+            unsubscribed,
+            sandbox: None,
+        }
     }
 
     fn begin(&mut self, turn: Turn) -> &mut Turn {

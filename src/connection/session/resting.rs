@@ -1,27 +1,29 @@
 //! Puts the session's settings back after a run that had its own. A turn that Codex starts by itself, for a goal, takes
 //! whatever the last turn left in force.
 
-use super::{Session, run::Run};
-use crate::{
-    connection::{
-        calls::Outgoing,
-        context::{Context, Waiter},
-    },
-    policy::Reach,
+use super::{Bounds, OWN, Session, run::Run};
+use crate::connection::{
+    calls::Outgoing,
+    context::{Context, Waiter},
 };
 
 #[derive(Default)]
 pub(super) struct Resting {
     /// The request that puts the settings in force, until it is sent.
     update: Option<Outgoing>,
-    /// What an approved command gains under them.
-    pub(super) reach: Option<Reach>,
+    pub(super) bounds: Option<Bounds>,
     pub(super) has_goal: bool,
 }
 
 impl Session {
-    pub(crate) fn rest_with(&mut self, update: Outgoing, reach: Reach) {
-        (self.resting.update, self.resting.reach) = (Some(update), Some(reach));
+    pub(crate) fn rest_with(&mut self, update: Outgoing, bounds: Bounds) {
+        (self.resting.update, self.resting.bounds) = (Some(update), Some(bounds));
+    }
+
+    pub(super) fn set_bounds(&mut self, bounds: Option<Bounds>) {
+        if let Some(Bounds { sandbox, reach }) = bounds {
+            (self.threads[OWN].sandbox, self.setup.reach) = (Some(sandbox), reach);
+        }
     }
 
     /// A goal's turn begins the moment that the run ends, so its settings have to go first; the running turn keeps its

@@ -16,7 +16,7 @@ use super::{
     turn::{Held, Turn, TurnKind},
 };
 use crate::{
-    Error, ErrorKind, Event, OnStall, Outcome, Result, Status,
+    Error, ErrorKind, Event, OnStall, Outcome, Result, Sandbox, Status,
     connection::{
         backlog::{BacklogWriter, Delivery},
         calls::Outgoing,
@@ -87,8 +87,17 @@ pub(crate) type Watched = (RunKey, watch::Receiver<Progress>);
 pub(crate) struct Kickoff {
     pub(crate) request: Outgoing,
     pub(crate) kind: TurnKind,
-    /// What an approved command gains from this turn on, if the turn's settings say.
-    pub(crate) reach: Option<Reach>,
+    /// `None` for a turn that has the session's settings.
+    pub(crate) bounds: Option<Bounds>,
+}
+
+/// How far a turn's commands can go.
+#[derive(Clone, Copy)]
+pub(crate) struct Bounds {
+    /// Unasked.
+    pub(crate) sandbox: Sandbox,
+    /// Once approved.
+    pub(crate) reach: Reach,
 }
 
 pub(crate) enum Reservation {
@@ -192,14 +201,14 @@ impl Session {
     pub(crate) fn launch(
         &mut self,
         key: RunKey,
-        Kickoff { request, kind, reach }: Kickoff,
+        Kickoff { request, kind, bounds }: Kickoff,
         backlog: Option<BacklogWriter>,
         cx: &mut Context,
     ) {
         let Some((run, turn)) = self.own_run(key) else { return };
         (run.backlog, turn.kind, turn.held) = (backlog, kind, Some(Held::default()));
         self.threads[OWN].unwanted = None;
-        self.setup.reach = reach.unwrap_or(self.setup.reach);
+        self.set_bounds(bounds.or(self.resting.bounds));
         self.setup.trace.launch(&request);
         cx.call(request, self.waiter(Purpose::Start(key.0)), None);
     }
@@ -245,7 +254,7 @@ impl Session {
 
     pub(super) fn begin_unasked_turn(&mut self, place: usize, kind: TurnKind, cx: &mut Context) {
         if place == OWN {
-            self.setup.reach = self.resting.reach.unwrap_or(self.setup.reach);
+            self.set_bounds(self.resting.bounds);
             self.begin_run(Origin::Codex, kind, RunPlan::new(cx.limits.patience), cx);
         } else {
             self.threads[place].begin(Turn::new(kind, cx));

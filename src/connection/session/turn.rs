@@ -129,6 +129,7 @@ impl Session {
             if let Some(cause) = self.threads[place].unwanted.take() {
                 self.stop(place, cause, cx);
             }
+            self.check_agent_sandbox(place, cx);
         }
         if let Some(turn) = &mut self.threads[place].turn {
             turn.id.get_or_insert_with(|| turn_id.to_owned());

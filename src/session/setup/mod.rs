@@ -21,8 +21,7 @@ pub(super) use settings::{Mode, Settings};
 use super::{Approval, Effort, Options, SessionRef};
 use crate::{
     Client, Error, ErrorKind, Result,
-    connection::Outgoing,
-    policy::Reach,
+    connection::{Bounds, Outgoing},
     protocol::{
         self, ApprovalsReviewer, AskForApproval, CollaborationMode, ModeKind, Personality, ReasoningSummary,
         ThreadSettingsUpdateParams, TurnStartParams, UserInput,
@@ -72,20 +71,20 @@ struct Stuck {
 /// One turn's settings, under the names that `turn/start` and `thread/settings/update` share.
 struct Turn {
     update: ThreadSettingsUpdateParams,
-    reach: Reach,
+    bounds: Bounds,
     stuck: Stuck,
 }
 
 impl Setup {
-    /// The request for one run, and the most that an approved command gains in it.
+    /// The request for one run, and how far its commands can go.
     pub(crate) fn turn_params(
         &self,
         thread_id: &str,
         input: Vec<UserInput>,
         options: &Options,
-    ) -> Result<(TurnStartParams, Reach)> {
+    ) -> Result<(TurnStartParams, Bounds)> {
         let mut state = self.state();
-        let Turn { update, reach, stuck } = self.turn(thread_id, &state, options)?;
+        let Turn { update, bounds, stuck } = self.turn(thread_id, &state, options)?;
         state.stuck = stuck;
         let mut params = TurnStartParams::new(input, thread_id);
         params.model = update.model;
@@ -98,7 +97,7 @@ impl Setup {
         params.approvals_reviewer = update.approvals_reviewer;
         params.sandbox_policy = update.sandbox_policy;
         params.permissions = update.permissions;
-        Ok((params, reach))
+        Ok((params, bounds))
     }
 
     /// Puts the session's settings in force for a review or a compaction, which can't carry any.
@@ -113,9 +112,9 @@ impl Setup {
     }
 
     /// The request that gives the session's settings to the turns that Codex starts by itself, if it can be sent.
-    pub(crate) fn resting(&self, thread_id: &str) -> Option<(Outgoing, Reach)> {
-        let Turn { update, reach, .. } = self.experimental.then(|| self.own_turn(thread_id))?.ok()?;
-        Some((Outgoing::typed(&update).ok()?, reach))
+    pub(crate) fn resting(&self, thread_id: &str) -> Option<(Outgoing, Bounds)> {
+        let Turn { update, bounds, .. } = self.experimental.then(|| self.own_turn(thread_id))?.ok()?;
+        Some((Outgoing::typed(&update).ok()?, bounds))
     }
 
     fn own_turn(&self, thread_id: &str) -> Result<Turn> {
@@ -185,13 +184,13 @@ impl Setup {
         update.service_tier = options.service_tier.map(Some);
         update.approval_policy = Some(options.approval.map_or_else(|| unnamed.approval.clone(), Approval::wire));
         update.approvals_reviewer = Some(unnamed.reviewer.clone());
-        let reach = self.sandboxes.reach(&grant);
+        let bounds = Bounds { reach: self.sandboxes.reach(&grant), sandbox: grant.sandbox() };
         match grant {
             Grant::Policy(policy) if stuck.sandbox => update.sandbox_policy = Some(policy),
             Grant::Profile(profile) => update.permissions = Some(profile),
             Grant::Policy(_) | Grant::Isolated => {}
         }
-        Ok(Turn { update, reach, stuck })
+        Ok(Turn { update, bounds, stuck })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

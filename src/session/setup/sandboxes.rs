@@ -125,6 +125,15 @@ impl Sandboxes {
 }
 
 impl Grant {
+    /// The tightest sandbox that is sure to allow as much.
+    pub(super) fn sandbox(&self) -> Sandbox {
+        match self {
+            Self::Policy(policy) => Access::of(policy).sandbox,
+            Self::Profile(_) => Sandbox::FullAccess,
+            Self::Isolated => Sandbox::ReadOnly,
+        }
+    }
+
     /// Whether a thread that has just opened needs nothing more.
     pub(super) fn is_opening_one(&self) -> bool {
         match self {
