@@ -4,6 +4,7 @@ use std::{
     collections::HashSet,
     future::ready,
     path::{self, Path, PathBuf},
+    time::Duration,
 };
 
 use futures::{
@@ -15,7 +16,7 @@ use super::{Listing, listing::pages};
 use crate::{
     Client, Error, ErrorKind, Result,
     protocol::{
-        SortDirection, Thread, ThreadArchiveParams, ThreadDeleteParams, ThreadListCwdFilter, ThreadListParams,
+        Method, SortDirection, Thread, ThreadArchiveParams, ThreadDeleteParams, ThreadListCwdFilter, ThreadListParams,
         ThreadReadParams, ThreadSetNameParams, ThreadSortKey, ThreadSourceKind, ThreadTurnsListParams,
         ThreadUnarchiveParams, Turn, TurnItemsView,
     },
@@ -23,6 +24,9 @@ use crate::{
 
 /// A turn holds its commands' output and its diffs, and a page has to fit in one frame.
 const TURNS_PER_PAGE: i64 = 10;
+
+const UNLOAD_RETRIES: u32 = 20;
+const UNLOAD_PAUSE: Duration = Duration::from_millis(100);
 
 /// # Stored threads
 ///
@@ -67,8 +71,7 @@ impl Client {
     ///
     /// Fails with [`ErrorKind::Busy`] while a session of this client has it open.
     pub async fn archive_thread(&self, thread_id: &str) -> Result<()> {
-        self.until_vacated(thread_id).await?;
-        self.request(ThreadArchiveParams::new(thread_id)).await.map(drop)
+        self.once_vacated(thread_id, ThreadArchiveParams::new).await
     }
 
     /// Takes a thread back out of the archive.
@@ -80,14 +83,22 @@ impl Client {
     ///
     /// Fails with [`ErrorKind::Busy`] while a session of this client has it open.
     pub async fn delete_thread(&self, thread_id: &str) -> Result<()> {
-        self.until_vacated(thread_id).await?;
-        self.request(ThreadDeleteParams::new(thread_id)).await.map(drop)
+        self.once_vacated(thread_id, ThreadDeleteParams::new).await
     }
 
     /// Codex would interrupt the thread's turn and unload it under the session.
-    async fn until_vacated(&self, thread_id: &str) -> Result<()> {
+    async fn once_vacated<M: Method + 'static>(&self, thread_id: &str, params: fn(String) -> M) -> Result<()> {
         _ = self.connection().with(|state| state.vacated(thread_id))?.await;
-        Ok(())
+        for _ in 0..UNLOAD_RETRIES {
+            match self.request(params(thread_id.into())).await {
+                // Codex loses track of a thread for a moment while it unloads it.
+                Err(error) if error.kind() == ErrorKind::Rejected && error.to_string().ends_with("not found") => {
+                    tokio::time::sleep(UNLOAD_PAUSE).await;
+                }
+                reply => return reply.map(drop),
+            }
+        }
+        self.request(params(thread_id.into())).await.map(drop)
     }
 }
 

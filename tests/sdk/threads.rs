@@ -109,3 +109,14 @@ async fn a_thread_is_renamed_archived_brought_back_and_deleted_but_not_under_its
     ];
     assert_eq!(errors.map(|error| error.kind()), [ErrorKind::ThreadNotFound; 4]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn archiving_waits_out_the_moment_in_which_codex_unloads_the_thread() {
+    use codex_agent::testing::{FakeCodex, Reply};
+
+    let lost = Reply::Error(-32603, "failed to archive session: thread t not found".into());
+    let mut replies = vec![Reply::Result(serde_json::json!({})), lost];
+    let fake = FakeCodex::new().on("thread/archive", move |_| replies.pop().unwrap());
+    Client::builder().connect(fake.transport()).await.unwrap().archive_thread("t").await.unwrap();
+    assert_eq!(fake.received("thread/archive").len(), 2);
+}
