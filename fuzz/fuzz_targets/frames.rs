@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 async fn feed(bytes: &[u8]) {
     let (mut stub, transport) = Stub::new();
     let client = stub.serving(Client::builder().connect(transport)).await.unwrap();
-    let session = stub.serving(client.session("/work").inherit().start()).await.unwrap();
+    let session = stub.serving(client.session("/project").inherit().start()).await.unwrap();
     let run = stub.serving(session.run("Go.").start()).await.unwrap();
     let (handle, others) = (run.handle(), futures::stream::select(session.events(), client.events()));
 

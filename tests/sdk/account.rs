@@ -1,6 +1,6 @@
 //! Signing in, and what an account can use.
 
-mod backend;
+pub(crate) mod backend;
 
 use std::{fs, path::Path};
 

@@ -7,12 +7,12 @@ use tokio::{
     net::{TcpListener, TcpStream},
 };
 
-pub(super) const EMAIL: &str = "user@example.invalid";
-pub(super) const ACCOUNT: &str = "dummy-account";
-pub(super) const USER_CODE: &str = "ABCD-1234";
+pub(crate) const EMAIL: &str = "user@example.invalid";
+pub(crate) const ACCOUNT: &str = "dummy-account";
+pub(crate) const USER_CODE: &str = "ABCD-1234";
 
 /// An unsigned token, of which Codex reads only the claims.
-pub(super) fn token() -> String {
+pub(crate) fn token() -> String {
     let plan = json!({"chatgpt_plan_type": "pro", "chatgpt_account_id": ACCOUNT});
     let parts = [json!({"alg": "none"}), json!({"email": EMAIL, "https://api.openai.com/auth": plan}), json!("dummy")];
     parts.map(|part| URL_SAFE_NO_PAD.encode(part.to_string())).join(".")
@@ -21,7 +21,7 @@ pub(super) fn token() -> String {
 /// Serves until the test ends, and returns its URL.
 ///
 /// The plan's two windows are 10% and 20% used. A model response says only that the first is now 55% used.
-pub(super) async fn start() -> String {
+pub(crate) async fn start() -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(async move {

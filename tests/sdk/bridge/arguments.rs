@@ -7,10 +7,6 @@ use serde_json::json;
 
 use super::harness::{Bridge, finish, write_script};
 
-#[path = "../account/backend.rs"]
-#[expect(clippy::duplicate_mod, reason = "it is private to the account tests")]
-mod backend;
-
 #[tokio::test]
 async fn a_usage_error_exits_2_before_there_is_a_daemon_or_a_run() {
     let bridge = Bridge::new(RealCodex::builder()).await;
@@ -115,12 +111,18 @@ async fn doctor_tells_a_healthy_codex_from_one_that_cannot_work() {
 
 #[tokio::test]
 async fn doctor_reports_a_chatgpt_account_and_what_is_left_of_its_limits() {
-    let config = format!("chatgpt_base_url = '{}/'", backend::start().await);
+    let config = format!("chatgpt_base_url = '{}/'", crate::account::backend::start().await);
     let bridge = Bridge::new(RealCodex::builder().config(config).provider_config("requires_openai_auth = true")).await;
-    let (token, account) = (backend::token(), backend::ACCOUNT);
+    let (token, account) = (crate::account::backend::token(), crate::account::backend::ACCOUNT);
     let tokens = json!({"id_token": token, "access_token": token, "refresh_token": "dummy", "account_id": account});
     // A login that is never due for a refresh.
     let login = json!({"tokens": tokens, "last_refresh": "2999-01-01T00:00:00Z"});
     fs::write(bridge.real.codex_home().join("auth.json"), login.to_string()).unwrap();
-    bridge.run("doctor").await.exits(0).prints(backend::EMAIL).prints("90% left, resets in").prints("80% left");
+    bridge
+        .run("doctor")
+        .await
+        .exits(0)
+        .prints(crate::account::backend::EMAIL)
+        .prints("90% left, resets in")
+        .prints("80% left");
 }

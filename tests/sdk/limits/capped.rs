@@ -40,7 +40,7 @@ fn kibibytes(field: &str) -> u64 {
 async fn under_way(policy: impl Policy) -> (Stub, Session, Run) {
     let (mut stub, transport) = Stub::new();
     let client = stub.serving(Client::builder().connect(transport)).await.unwrap();
-    let session = stub.serving(client.session("/work").policy(policy).start()).await.unwrap();
+    let session = stub.serving(client.session("/project").policy(policy).start()).await.unwrap();
     let run = stub.serving(session.run("Go.").start()).await.unwrap();
     (stub, session, run)
 }
@@ -190,7 +190,7 @@ fn ten_thousand_runs_over_a_thousand_sessions_leave_memory_tasks_and_descriptors
 
 async fn ten_runs(client: &Client) {
     let allow = policy::from_fn(|_| async { Decision::Allow });
-    let session = client.session("/work").policy(allow).start().await.unwrap();
+    let session = client.session("/project").policy(allow).start().await.unwrap();
     let _unread = session.events();
     for round in 0..10 {
         let mut run = session.run("Go.").start().await.unwrap();
