@@ -175,6 +175,11 @@ fn comparable(value: Value) -> Value {
             let compared = members.into_iter().filter(|(key, _)| !UNCOMPARED.contains(&key.as_str()));
             compared.map(|(key, member)| (key, comparable(member))).collect()
         }
+        // Real Codex runs a command in the user's own shell.
+        Value::String(text) => match text.split_once("sh -c ") {
+            Some((shell, line)) if shell.starts_with('/') => line.into(),
+            _ => text.into(),
+        },
         other => other,
     }
 }

@@ -223,5 +223,5 @@ async fn on_a_terminal_a_wait_shows_what_the_run_is_doing() {
     while !bridge.json(&format!("status {id}"), 11).await["activity"].to_string().contains("sleep") {}
     let wait = format!("stty cols 200; \"$BRIDGE\" wait {id} --timeout 1500");
     let ran = bridge.shell(&format!("TERM=xterm script --quiet --return --command '{wait}' /dev/null")).await;
-    ran.exits(11).prints(" events: running ").prints(sleeper.command());
+    ran.exits(11).prints(" events: running ").prints("sleep 300");
 }
