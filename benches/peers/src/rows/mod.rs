@@ -42,7 +42,7 @@ impl Stage {
 
     /// A client on real Codex. The others are built beside this program, and ignore the first argument.
     fn client(&self, name: &str, job: Job) -> Result<Command> {
-        let this = env::current_exe()?;
+        let this = this_program();
         let mut command = self.real.command(if name == OURS { this } else { this.with_file_name(name) });
         command.args(["client", &job.prompt()]);
         Ok(command)
@@ -50,8 +50,13 @@ impl Stage {
 
     /// Runs a client on the replay server.
     fn replay(&self, name: &str, job: Job) -> Result<Report> {
-        report(self.client(name, job)?.env("CODEX_BIN", env::current_exe()?))
+        report(self.client(name, job)?.env("CODEX_BIN", this_program()))
     }
+}
+
+/// By the name that it was started with: building the peers may replace the file, which `current_exe` then calls deleted.
+fn this_program() -> std::path::PathBuf {
+    std::path::absolute(env::args_os().next().unwrap_or_default()).unwrap_or_default()
 }
 
 /// Cargo, in this package.
@@ -137,8 +142,8 @@ pub fn print(filters: &[&str]) -> Result<()> {
 pub fn profile(row: &str, program: &str, args: &[&str]) -> Result<()> {
     let (job, stage) = (streams::row(row)?.job, Stage::new()?);
     let mut command = stage.real.command(program);
-    command.env("CODEX_BIN", env::current_exe()?);
-    command.args(args).arg(env::current_exe()?).args(["client", &job.prompt()]);
+    command.env("CODEX_BIN", this_program());
+    command.args(args).arg(this_program()).args(["client", &job.prompt()]);
     ensure!(command.status()?.success(), "{program} failed");
     Ok(())
 }
