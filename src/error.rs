@@ -145,9 +145,14 @@ impl Error {
         self.0.rpc.as_ref()
     }
 
+    /// Codex refuses nearly everything with one code, so only its words tell the causes apart.
+    pub(crate) fn codex_says(&self, words: &str) -> bool {
+        self.rpc().is_some_and(|rpc| rpc.message.contains(words))
+    }
+
     /// Codex refuses to list the turns of a thread that has had none.
     pub(crate) fn says_thread_has_no_turn(&self) -> bool {
-        self.rpc().is_some_and(|rpc| rpc.message.contains("not materialized"))
+        self.codex_says("not materialized")
     }
 }
 

@@ -23,25 +23,72 @@ impl Event {
     /// A notification shows its method and the names of its first members, as in
     /// `notification thread/goal/set {goal: {objective: _}, threadId: _}`. Values are left out, and so is a name with
     /// anything but letters and `_` in it, which may be a path or an id.
+    #[inline]
     pub fn redacted(&self) -> String {
-        let wire = json!(self);
-        let name = wire["type"].as_str().unwrap_or_default();
+        match self {
+            Self::Agent { event, .. } => format!("{} {}", self.name(), event.redacted()),
+            Self::Notification(known) if !matches!(**known, ServerNotification::Unknown { .. }) => {
+                format!("{} {}", self.headline(), shape(&json!(known)["params"]))
+            }
+            _ => self.headline(),
+        }
+    }
+
+    /// The part of [`redacted`](Self::redacted) that needs no encoder, and so all but a known notification's shape.
+    pub(crate) fn headline(&self) -> String {
         let detail = match self {
-            Self::Agent { event, .. } => event.redacted(),
             Self::Error(error) | Self::Retrying(error) => error.redacted(),
             Self::Finished(outcome) => outcome.error().map_or(outcome.status().to_string(), Error::redacted),
             Self::Status(status) => status.to_string(),
             Self::Refused { method, .. } => method_name(method).to_owned(),
-            Self::Notification(notification) => outline_of(notification, &wire["data"]["params"]),
-            _ => return name.to_owned(),
+            Self::Notification(notification) => match &**notification {
+                ServerNotification::Unknown { method, params } => format!("{} {}", method_name(method), shape(params)),
+                known => known.method().to_owned(),
+            },
+            _ => return self.name().to_owned(),
         };
-        format!("{name} {detail}")
+        format!("{} {detail}", self.name())
+    }
+
+    /// The `type` of its JSON form.
+    fn name(&self) -> &'static str {
+        match self {
+            Self::Started { .. } => "started",
+            Self::Text(_) => "text",
+            Self::Abandoned { .. } => "abandoned",
+            Self::Reasoning(_) => "reasoning",
+            Self::PlanText(_) => "planText",
+            Self::Plan { .. } => "plan",
+            Self::ItemStarted(_) => "itemStarted",
+            Self::ItemCompleted(_) => "itemCompleted",
+            Self::CommandOutput(_) => "commandOutput",
+            Self::Patch { .. } => "patch",
+            Self::Diff(_) => "diff",
+            Self::ToolProgress { .. } => "toolProgress",
+            Self::Usage { .. } => "usage",
+            Self::Retrying(_) => "retrying",
+            Self::Warning(_) => "warning",
+            Self::Error(_) => "error",
+            Self::Requested(_) => "requested",
+            Self::Parked { .. } => "parked",
+            Self::Decided { .. } => "decided",
+            Self::Withdrawn(_) => "withdrawn",
+            Self::Refused { .. } => "refused",
+            Self::Status(_) => "status",
+            Self::SteerLost(_) => "steerLost",
+            Self::Agent { .. } => "agent",
+            Self::Spawned => "spawned",
+            Self::Notification(_) => "notification",
+            Self::Unreadable { .. } => "unreadable",
+            Self::Raw(_) => "raw",
+            Self::Finished(_) => "finished",
+        }
     }
 }
 
-fn outline_of(notification: &ServerNotification, params: &Value) -> String {
+fn shape(params: &Value) -> String {
     let mut members_left = MAX_MEMBERS;
-    format!("{} {}", method_name(notification.method()), outline(params, &mut members_left))
+    outline(params, &mut members_left)
 }
 
 fn outline(value: &Value, members_left: &mut usize) -> String {

@@ -7,7 +7,7 @@ use tracing::{Dispatch, Span, debug, debug_span, dispatcher, field::Empty, info_
 
 use crate::{
     Decision, Error, Event, Outcome, Request,
-    connection::{Outgoing, member},
+    connection::{Outgoing, text_at},
     policy::{Agent, Ruling},
     protocol::{ItemStatus, RequestId, ServerRequest, ThreadItem, UserInput},
 };
@@ -33,13 +33,34 @@ fn record_failure(span: &Span, kind: &str) {
     span.record("otel.status_code", "error").record("error.type", kind);
 }
 
+/// Writes content as JSON. It is handed in, so that only a program that traces content compiles every event's encoder.
+#[derive(Clone, Copy)]
+pub(crate) struct Content {
+    of_event: fn(&Event) -> String,
+    /// The first of these members that the item has.
+    of_item: fn(&ThreadItem, &[&str]) -> Option<String>,
+}
+
+impl Content {
+    #[inline]
+    pub(crate) fn new() -> Self {
+        Self {
+            of_event: |event| json!(event).to_string(),
+            of_item: |item, members| {
+                let item = json!(item);
+                members.iter().map(|name| &item[name]).find(|value| !value.is_null()).map(Value::to_string)
+            },
+        }
+    }
+}
+
 /// A session's spans. It holds nothing if there was no subscriber when the session started.
 pub(crate) struct Trace(Option<Box<(Dispatch, Spans)>>);
 
 impl Trace {
-    pub(crate) fn new(cwd: &Path, with_content: bool) -> Self {
+    pub(crate) fn new(cwd: &Path, content: Option<Content>) -> Self {
         let dispatch = dispatcher::get_default(Dispatch::clone);
-        Self((!dispatch.is::<NoSubscriber>()).then(|| Box::new((dispatch, Spans::new(cwd, with_content)))))
+        Self((!dispatch.is::<NoSubscriber>()).then(|| Box::new((dispatch, Spans::new(cwd, content)))))
     }
 
     pub(crate) fn opened(&mut self, thread_id: &str) {
@@ -60,8 +81,7 @@ impl Trace {
 
     pub(crate) fn launch(&mut self, request: &Outgoing) {
         self.with(|spans| {
-            let model = member(request.params.get(), "model").and_then(|it| serde_json::from_str(it.get()).ok());
-            spans.turn_span(None).record("gen_ai.request.model", model.as_ref().and_then(Value::as_str));
+            spans.turn_span(None).record("gen_ai.request.model", text_at(request.params.get(), &["model"]));
             spans.turn_span(None).record("codex.method", request.method.as_str());
         });
     }
@@ -94,7 +114,7 @@ struct Spans {
     requests: HashMap<RequestId, Span>,
     session: Span,
     thread_id: String,
-    with_content: bool,
+    content: Option<Content>,
 }
 
 struct Turn {
@@ -106,10 +126,10 @@ struct Turn {
 }
 
 impl Spans {
-    fn new(cwd: &Path, with_content: bool) -> Self {
-        let cwd = cwd.to_str().filter(|_| with_content);
+    fn new(cwd: &Path, content: Option<Content>) -> Self {
+        let cwd = content.and(cwd.to_str());
         let session = info_span!(target: TARGET, "session", gen_ai.conversation.id = Empty, codex.cwd = cwd);
-        Self { turns: HashMap::new(), requests: HashMap::new(), session, thread_id: String::new(), with_content }
+        Self { turns: HashMap::new(), requests: HashMap::new(), session, thread_id: String::new(), content }
     }
 
     fn turn_span(&self, agent: Option<&Agent>) -> &Span {
@@ -147,17 +167,17 @@ impl Spans {
             }
             Event::ItemStarted(item) => {
                 if let Some(turn) = self.turns.get_mut(thread_id) {
-                    turn.start_item(item, self.with_content);
+                    turn.start_item(item, self.content);
                 }
             }
             Event::ItemCompleted(item) => {
                 if let Some(turn) = self.turns.get_mut(thread_id) {
-                    turn.complete_item(item, self.with_content);
+                    turn.complete_item(item, self.content);
                 }
             }
             Event::Finished(outcome) => {
                 if let Some(turn) = self.turns.remove(thread_id) {
-                    turn.finish(outcome, self.with_content);
+                    turn.finish(outcome, self.content.is_some());
                 }
             }
             Event::Requested(request) => self.begin_request(request),
@@ -167,11 +187,11 @@ impl Spans {
             Event::Decided { request, ruling } => self.end_request(request, Some(ruling)),
             Event::Withdrawn(request) => self.end_request(request, None),
             Event::Retrying(_) | Event::Warning(_) | Event::Error(_) | Event::Refused { .. } | Event::SteerLost(_) => {
-                let content = || self.with_content.then(|| json!(event).to_string());
-                warn!(target: TARGET, parent: self.turn_span(agent), content = content(), "{}", event.redacted());
+                let content = || self.content.map(|content| (content.of_event)(event));
+                warn!(target: TARGET, parent: self.turn_span(agent), content = content(), "{}", event.headline());
             }
             Event::Status(status) => debug!(target: TARGET, parent: self.turn_span(agent), "the run is {status}"),
-            Event::Notification(_) => debug!(target: TARGET, parent: self.turn_span(agent), "{}", event.redacted()),
+            Event::Notification(_) => debug!(target: TARGET, parent: self.turn_span(agent), "{}", event.headline()),
             _ => {}
         }
     }
@@ -180,7 +200,7 @@ impl Spans {
         let span = info_span!(
             target: TARGET, parent: self.turn_span(request.agent()), "request",
             otel.name = request.wire().method(), rpc.method = request.wire().method(),
-            codex.request.summary = self.with_content.then(|| request.summary()),
+            codex.request.summary = self.content.map(|_| request.summary()),
             codex.request.parked = Empty, codex.request.decision = Empty, codex.request.rule = Empty,
         );
         self.requests.insert(request.id().clone(), span);
@@ -202,22 +222,24 @@ impl Spans {
 }
 
 impl Turn {
-    fn start_item(&mut self, item: &ThreadItem, with_content: bool) {
+    fn start_item(&mut self, item: &ThreadItem, content: Option<Content>) {
         let Some(name) = item.tool_name().filter(|_| self.tools.len() < MAX_OPEN_TOOLS) else { return };
-        let arguments = || content(item, &["arguments", "command", "changes", "query", "path", "prompt"]);
+        let arguments = || (content?.of_item)(item, &["arguments", "command", "changes", "query", "path", "prompt"]);
         let kind = if matches!(item, ThreadItem::DynamicToolCall(_)) { "function" } else { "extension" };
         let span = info_span!(
             target: TARGET, parent: &self.span, "execute_tool",
             otel.name = format!("execute_tool {name}"), otel.status_code = Empty, "error.type" = Empty,
             gen_ai.operation.name = "execute_tool", gen_ai.tool.name = name, "gen_ai.tool.type" = kind,
-            gen_ai.tool.call.id = item.id(), gen_ai.tool.call.arguments = with_content.then(arguments).flatten(),
+            gen_ai.tool.call.id = item.id(), gen_ai.tool.call.arguments = arguments(),
             gen_ai.tool.call.result = Empty,
         );
         self.tools.insert(item.id().to_owned(), span);
     }
 
-    fn complete_item(&mut self, item: &ThreadItem, with_content: bool) {
-        if with_content && let ThreadItem::UserMessage(message) = item {
+    fn complete_item(&mut self, item: &ThreadItem, content: Option<Content>) {
+        if content.is_some()
+            && let ThreadItem::UserMessage(message) = item
+        {
             let texts = message.content.iter().filter_map(|part| match part {
                 UserInput::Text(part) => Some(text_part(&part.text)),
                 _ => None,
@@ -228,8 +250,8 @@ impl Turn {
         if let Some(status @ (ItemStatus::Failed | ItemStatus::Declined)) = item.status() {
             record_failure(&span, &format!("{status:?}"));
         }
-        if with_content {
-            span.record("gen_ai.tool.call.result", content(item, &["aggregatedOutput", "contentItems", "result"]));
+        if let Some(Content { of_item, .. }) = content {
+            span.record("gen_ai.tool.call.result", of_item(item, &["aggregatedOutput", "contentItems", "result"]));
         }
     }
 
@@ -258,10 +280,4 @@ impl Turn {
 
 fn text_part(text: &str) -> Value {
     json!({ "type": "text", "content": text })
-}
-
-/// The first of these members that the item has, as JSON.
-fn content(item: &ThreadItem, members: &[&str]) -> Option<String> {
-    let item = json!(item);
-    members.iter().map(|name| &item[name]).find(|value| !value.is_null()).map(Value::to_string)
 }

@@ -16,6 +16,7 @@ use crate::{
     connection::{Connection, Limits},
     policy::Credentials,
     protocol::{ClientInfo, InitializeCapabilities, InitializeParams},
+    trace::Content,
     transport::Launch,
 };
 
@@ -31,7 +32,7 @@ pub struct ClientBuilder {
     version: String,
     api_key: Option<ApiKey>,
     experimental: bool,
-    traces_content: bool,
+    traced_content: Option<Content>,
     credentials: Option<Arc<dyn Credentials>>,
     limits: Limits,
     #[cfg(feature = "testing")]
@@ -48,7 +49,7 @@ impl Default for ClientBuilder {
             version: env!("CARGO_PKG_VERSION").into(),
             api_key: None,
             experimental: true,
-            traces_content: false,
+            traced_content: None,
             credentials: None,
             limits: Limits::default(),
             #[cfg(feature = "testing")]
@@ -148,8 +149,9 @@ impl ClientBuilder {
 /// # Tracing
 impl ClientBuilder {
     /// Whether [spans](crate::guide::tracing) hold prompts, answers, commands, their output and paths. Off by default.
+    #[inline]
     pub fn trace_content(mut self, on: bool) -> Self {
-        self.traces_content = on;
+        self.traced_content = on.then(Content::new);
         self
     }
 }
@@ -274,7 +276,7 @@ impl ClientBuilder {
             connection,
             launch: self.launch.clone(),
             process_id,
-            traces_content: self.traces_content,
+            traced_content: self.traced_content,
             server: OnceLock::new(),
         }))
     }

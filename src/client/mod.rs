@@ -27,7 +27,7 @@ use crate::{
     Error, Events, Result, SessionBuilder,
     connection::{Connection, Outgoing, backlog},
     protocol::{InitializeResponse, Method},
-    trace::Trace,
+    trace::{Content, Trace},
     transport::Launch,
 };
 
@@ -42,7 +42,7 @@ struct Inner {
     connection: Arc<Connection>,
     launch: Launch,
     process_id: Option<u32>,
-    traces_content: bool,
+    traced_content: Option<Content>,
     server: OnceLock<InitializeResponse>,
 }
 
@@ -142,7 +142,7 @@ impl Client {
     }
 
     pub(crate) fn trace(&self, cwd: &Path) -> Trace {
-        Trace::new(cwd, self.0.traces_content)
+        Trace::new(cwd, self.0.traced_content)
     }
 
     pub(crate) fn is_remote(&self) -> bool {

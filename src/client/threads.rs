@@ -53,6 +53,7 @@ impl Client {
     /// A thread's turns with all their items, oldest first. The thread need not be open.
     ///
     /// A turn that another process is running shows as interrupted. An ephemeral thread has no history to read.
+    #[inline]
     pub fn history(&self, thread_id: &str) -> Listing<Turn> {
         let mut params = ThreadTurnsListParams::new(thread_id);
         params.items_view = Some(TurnItemsView::Full);
@@ -92,7 +93,7 @@ impl Client {
         for _ in 0..UNLOAD_RETRIES {
             match self.request(params(thread_id.into())).await {
                 // Codex loses track of a thread for a moment while it unloads it.
-                Err(error) if error.kind() == ErrorKind::Rejected && error.to_string().ends_with("not found") => {
+                Err(error) if error.kind() == ErrorKind::Rejected && error.codex_says("not found") => {
                     tokio::time::sleep(UNLOAD_PAUSE).await;
                 }
                 reply => return reply.map(drop),
@@ -145,6 +146,7 @@ impl Threads {
     /// Each thread once, the most recently used first, without its turns.
     ///
     /// One that is used while the listing is being read may come at the end.
+    #[inline]
     pub fn list(self) -> Listing<Thread> {
         let Self { client, mut params, folder } = self;
         match folder.map(|folder| folder_for_codex(&client, &folder)).transpose() {

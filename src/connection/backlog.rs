@@ -48,18 +48,21 @@ impl Source {
     }
 }
 
+/// Which of a batch's queues to read next. Four bytes, since a sleeping consumer keeps one for every word.
 enum Entry {
-    /// The pieces from here on come from this source.
-    Source(Arc<Source>),
-    /// The next so many bytes of the batch's text.
-    Piece(usize),
-    Event(Box<Event>),
+    /// The pieces from here on come from the next source.
+    Source,
+    /// The next so many bytes of the text.
+    Piece(u16),
+    Event,
 }
 
 #[derive(Default)]
 struct Batch {
     entries: VecDeque<Entry>,
+    sources: VecDeque<Arc<Source>>,
     text: String,
+    events: VecDeque<Event>,
     bytes: usize,
 }
 
@@ -69,6 +72,16 @@ impl Batch {
         self.bytes += size_of::<Entry>() + bytes;
     }
 
+    fn append(&mut self, later: &mut Self) {
+        self.entries.append(&mut later.entries);
+        self.sources.append(&mut later.sources);
+        self.text.push_str(&later.text);
+        self.events.append(&mut later.events);
+        self.bytes += later.bytes;
+        later.clear();
+    }
+
+    /// Readies a batch that has been read for another use.
     fn clear(&mut self) {
         if self.bytes > KEPT_BYTES {
             *self = Self::default();
@@ -106,17 +119,19 @@ pub(crate) struct BacklogWriter {
 impl BacklogWriter {
     /// `wire_bytes` stands in for the text and the lists that the event owns.
     pub(super) fn push(&mut self, event: Event, wire_bytes: usize) {
-        let bytes = fixed_bytes(&event) + wire_bytes;
-        self.batch.push(Entry::Event(Box::new(event)), bytes);
+        self.batch.push(Entry::Event, fixed_bytes(&event) + wire_bytes);
+        self.batch.events.push_back(event);
     }
 
     pub(super) fn push_piece(&mut self, source: &Arc<Source>, text: &str) {
+        let Ok(length) = u16::try_from(text.len()) else { return self.push(source.event(text.to_owned()), text.len()) };
         if !self.source.as_ref().is_some_and(|last| Arc::ptr_eq(last, source)) {
             self.source = Some(source.clone());
-            self.batch.push(Entry::Source(source.clone()), size_of::<Source>() + source.item_id.len());
+            self.batch.sources.push_back(source.clone());
+            self.batch.push(Entry::Source, size_of::<Source>() + source.item_id.len());
         }
         self.batch.text.push_str(text);
-        self.batch.push(Entry::Piece(text.len()), text.len());
+        self.batch.push(Entry::Piece(length), text.len());
     }
 
     pub(super) fn deliver(&mut self, budget: usize) -> Delivery {
@@ -130,10 +145,7 @@ impl BacklogWriter {
         if shared.batch.entries.is_empty() {
             mem::swap(&mut shared.batch, &mut self.batch);
         } else {
-            shared.batch.entries.append(&mut self.batch.entries);
-            shared.batch.text.push_str(&self.batch.text);
-            shared.batch.bytes += self.batch.bytes;
-            self.batch.clear();
+            shared.batch.append(&mut self.batch);
         }
         let over_budget = shared.batch.bytes + shared.taken_bytes > budget;
         let waker = shared.waker.take();
@@ -179,13 +191,13 @@ impl BacklogReader {
         loop {
             match self.batch.entries.pop_front() {
                 Some(Entry::Piece(length)) => {
-                    let text = self.batch.text[self.read..self.read + length].to_owned();
-                    self.read += length;
+                    let text = self.batch.text[self.read..self.read + usize::from(length)].to_owned();
+                    self.read += text.len();
                     let source = self.source.as_ref().expect("the writer names a source before its pieces");
                     return Poll::Ready(Some(source.event(text)));
                 }
-                Some(Entry::Source(source)) => self.source = Some(source),
-                Some(Entry::Event(event)) => return Poll::Ready(Some(*event)),
+                Some(Entry::Source) => self.source = self.batch.sources.pop_front(),
+                Some(Entry::Event) => return Poll::Ready(self.batch.events.pop_front()),
                 None => {
                     self.batch.clear();
                     self.read = 0;

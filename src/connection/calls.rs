@@ -1,10 +1,8 @@
 //! What we send: requests that wait for a reply, and the bytes that wait to be written.
 
-use std::{
-    collections::{BTreeMap, VecDeque},
-    time::Duration,
-};
+use std::{collections::VecDeque, time::Duration};
 
+use rustc_hash::FxHashMap;
 use serde_json::{json, value::RawValue};
 use tokio::time::Instant;
 
@@ -67,7 +65,7 @@ pub(super) enum Lane {
 
 /// The request table. `W` says who waits for a reply.
 pub(super) struct Calls<W> {
-    calls: BTreeMap<i64, (Lane, Call<W>)>,
+    calls: FxHashMap<i64, (Lane, Box<Call<W>>)>,
     queues: [VecDeque<i64>; 2],
     in_flight: [usize; 2],
     /// Per lane. Past 256 in flight, Codex drops requests without a reply.
@@ -90,7 +88,7 @@ impl<W> Calls<W> {
         let (stage, timeout) = if fits { (Stage::Queued, timeout) } else { (Stage::TooLarge, Duration::ZERO) };
         let call =
             Call { request, waiter, timeout, deadline: clock.after(timeout), stage, refusals: 0, retracted: false };
-        self.calls.insert(self.last_id, (lane, call));
+        self.calls.insert(self.last_id, (lane, Box::new(call)));
         self.queues[lane as usize].extend(fits.then_some(self.last_id));
         self.pump();
     }
@@ -152,7 +150,7 @@ impl<W> Calls<W> {
     }
 
     /// Makes sure that these requests are not sent from now on. Returns whether Codex thus never gets one of them.
-    pub(super) fn retract(&mut self, which: impl Fn(&W) -> bool) -> bool {
+    pub(super) fn retract(&mut self, which: &dyn Fn(&W) -> bool) -> bool {
         let before = self.calls.len();
         self.calls.retain(|_, (_, call)| {
             call.retracted |= which(&call.waiter);
@@ -197,7 +195,7 @@ impl<W> Calls<W> {
     fn remove(&mut self, id: i64) -> Option<Call<W>> {
         let (lane, call) = self.calls.remove(&id)?;
         self.in_flight[lane as usize] -= usize::from(call.stage == Stage::InFlight);
-        Some(call)
+        Some(*call)
     }
 
     fn pump(&mut self) {

@@ -1,7 +1,8 @@
 //! What the state of every session shares: the clock, the request table and the routes.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 use tokio::{sync::oneshot, time::Instant};
 
@@ -50,9 +51,9 @@ pub(crate) struct Context {
     pub(super) traits: Traits,
     pub(super) calls: Calls<Waiter>,
     /// From a thread, a sub-agent's too, to its session.
-    pub(super) routes: HashMap<Box<str>, SessionKey>,
+    pub(super) routes: FxHashMap<Box<str>, SessionKey>,
     /// Sessions whose thread Codex has yet to name.
-    pub(super) opening: HashMap<SessionKey, Pending>,
+    pub(super) opening: FxHashMap<SessionKey, Pending>,
     /// Threads that just got a route, and may have frames waiting.
     pub(super) newly_routed: Vec<Box<str>>,
     /// Frames that a session held back, and wants again.
@@ -71,8 +72,8 @@ impl Context {
             limits,
             traits,
             calls: Calls::new(limits.max_in_flight, traits.max_line_bytes),
-            routes: HashMap::new(),
-            opening: HashMap::new(),
+            routes: FxHashMap::default(),
+            opening: FxHashMap::default(),
             newly_routed: Vec::new(),
             replay: Vec::new(),
             jobs: Vec::new(),

@@ -1,12 +1,12 @@
 //! Decodes a line from Codex in one pass.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, sync::Arc};
 
 use serde::{
     Deserialize, Deserializer,
     de::{DeserializeSeed, Error as _, IgnoredAny, MapAccess, Visitor},
 };
-use serde_json::value::RawValue;
+use serde_json::{de::StrRead, value::RawValue};
 
 use crate::{
     RpcError,
@@ -17,8 +17,8 @@ use crate::{
 pub(super) enum Frame<'a> {
     /// Nearly every frame is one of these, so they borrow from the line.
     Delta(DeltaFrame<'a>),
-    Notification(Box<ServerNotification>),
-    Request(RequestId, Box<ServerRequest>),
+    Notification(Arc<ServerNotification>),
+    Request(RequestId, Arc<ServerRequest>),
     Reply(RequestId, Result<&'a RawValue, Box<RpcError>>),
     Unreadable(Box<Unreadable>),
 }
@@ -69,15 +69,13 @@ impl<'a> Frame<'a> {
 
     #[cold]
     pub(super) fn unreadable(line: &str, reason: String) -> Self {
-        let text = |raw: Option<&RawValue>| serde_json::from_str(raw?.get()).ok();
         let params = member(line, "params").map_or("", RawValue::get);
-        let turn_id = member(params, "turnId").or_else(|| member(member(params, "turn")?.get(), "id"));
         Self::Unreadable(Box::new(Unreadable {
             reason,
             id: member(line, "id").filter(|id| id.get() != "null").map(RawValue::to_owned),
-            method: text(member(line, "method")),
-            thread_id: text(member(params, "threadId").or_else(|| member(params, "conversationId"))),
-            turn_id: text(turn_id),
+            method: text_at(line, &["method"]),
+            thread_id: text_at(params, &["threadId"]).or_else(|| text_at(params, &["conversationId"])),
+            turn_id: text_at(params, &["turnId"]).or_else(|| text_at(params, &["turn", "id"])),
         }))
     }
 
@@ -102,8 +100,22 @@ impl<'a> Frame<'a> {
     }
 }
 
+/// A delta's line as the notification that it is, for when no session wants it.
+pub(super) fn as_notification(line: &str) -> serde_json::Result<Arc<ServerNotification>> {
+    ServerNotification::decode(&text_at(line, &["method"]).unwrap_or_default(), &mut params_of(line))
+}
+
+fn params_of(line: &str) -> serde_json::Deserializer<StrRead<'_>> {
+    serde_json::Deserializer::from_str(member(line, "params").map_or("null", RawValue::get))
+}
+
+/// The string that lies at `path` within a JSON object.
+pub(crate) fn text_at(object: &str, path: &[&str]) -> Option<String> {
+    serde_json::from_str(path.iter().try_fold(object, |object, name| member(object, name).map(RawValue::get))?).ok()
+}
+
 /// One member of a JSON object, undecoded.
-pub(crate) fn member<'a>(object: &'a str, name: &str) -> Option<&'a RawValue> {
+pub(super) fn member<'a>(object: &'a str, name: &str) -> Option<&'a RawValue> {
     let mut json = serde_json::Deserializer::from_str(object);
     json.deserialize_map(Member(name)).ok()?.filter(|_| json.end().is_ok())
 }
@@ -169,9 +181,7 @@ impl<'de> Visitor<'de> for Envelope<'de> {
             // The method and the id decide what the params are. Codex writes them first; any other order takes a
             // second pass.
             (None, Some(method), id) => {
-                let params = member(self.line, "params").map_or("null", RawValue::get);
-                let mut json = serde_json::Deserializer::from_str(params);
-                Params(&method.0, id).deserialize(&mut json).map_err(A::Error::custom)
+                Params(&method.0, id).deserialize(&mut params_of(self.line)).map_err(A::Error::custom)
             }
             (None, None, Some(id)) => Ok(Frame::Reply(id, reply.ok_or_else(|| A::Error::missing_field("result"))?)),
             (None, None, None) => Err(A::Error::custom("it has neither a method nor an id")),
@@ -188,7 +198,7 @@ impl<'de> DeserializeSeed<'de> for Params<'_> {
     fn deserialize<D: Deserializer<'de>>(self, json: D) -> Result<Frame<'de>, D::Error> {
         let Self(method, id) = self;
         if let Some(id) = id {
-            return Ok(Frame::Request(id, Box::new(ServerRequest::decode(method, json)?)));
+            return Ok(Frame::Request(id, ServerRequest::decode(method, json)?));
         }
         let kind: fn(u32) -> DeltaKind = match method {
             "item/agentMessage/delta" => |_| DeltaKind::Text,
@@ -196,7 +206,7 @@ impl<'de> DeserializeSeed<'de> for Params<'_> {
             "item/plan/delta" => |_| DeltaKind::Plan,
             "item/reasoning/summaryTextDelta" => |index| DeltaKind::Reasoning(ReasoningPart::Summary(index)),
             "item/reasoning/textDelta" => |index| DeltaKind::Reasoning(ReasoningPart::Content(index)),
-            _ => return Ok(Frame::Notification(Box::new(ServerNotification::decode(method, json)?))),
+            _ => return Ok(Frame::Notification(ServerNotification::decode(method, json)?)),
         };
         let params = DeltaParams::deserialize(json)?;
         Ok(Frame::Delta(DeltaFrame { kind: kind(params.content_index), params }))

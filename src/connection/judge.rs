@@ -29,7 +29,7 @@ pub(crate) struct Judge {
 pub(super) enum Job {
     Decide(Case, AbortRegistration),
     CallTool(Case, AbortRegistration),
-    Credentials(RequestId, Box<ServerRequest>),
+    Credentials(RequestId, Arc<ServerRequest>),
 }
 
 pub(super) struct Case {
@@ -62,11 +62,13 @@ impl Job {
                 let method = request.method().to_owned();
                 let answer = async {
                     let handler = connection.credentials.as_ref()?;
-                    match *request {
+                    match &*request {
                         ServerRequest::ChatgptAuthTokensRefresh(params) => {
-                            to_raw_value(&handler.refresh_tokens(params).await?).ok()
+                            to_raw_value(&handler.refresh_tokens(params.clone()).await?).ok()
                         }
-                        ServerRequest::AttestationGenerate(params) => to_raw_value(&handler.attest(params).await?).ok(),
+                        ServerRequest::AttestationGenerate(params) => {
+                            to_raw_value(&handler.attest(params.clone()).await?).ok()
+                        }
                         _ => None,
                     }
                 };

@@ -22,6 +22,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
+use futures::FutureExt;
 use tokio::{
     runtime::Handle,
     sync::{Notify, oneshot, watch},
@@ -35,7 +36,7 @@ pub(crate) use self::{
     context::{Context, SessionKey, Traits},
     driver::Ending,
     failure::bad_reply,
-    frame::member,
+    frame::text_at,
     judge::Judge,
     limits::Limits,
     session::{
@@ -54,7 +55,7 @@ pub(crate) struct Connection {
     /// Set once the transport is closed and the process tree is gone.
     ending: watch::Sender<Option<Ending>>,
     credentials: Option<Arc<dyn Credentials>>,
-    pub(crate) runtime: Handle,
+    runtime: Handle,
     pub(crate) limits: Limits,
     pub(crate) traits: Traits,
 }
@@ -79,7 +80,7 @@ impl Connection {
             limits,
             traits,
         });
-        connection.runtime.spawn(driver::drive(connection.clone(), transport));
+        connection.spawn(driver::drive(connection.clone(), transport));
         connection
     }
 
@@ -93,6 +94,11 @@ impl Connection {
         let result = change(&mut state);
         self.follow_up(state);
         result
+    }
+
+    /// Boxed, since tokio compiles its task code anew for each type of future.
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.runtime.spawn(task.boxed());
     }
 
     fn now_outside_runtime(&self) -> Instant {
@@ -127,7 +133,7 @@ impl Connection {
             self.rescheduled.notify_one();
         }
         for job in jobs {
-            self.runtime.spawn(job.run(self.clone()));
+            self.spawn(job.run(self.clone()));
         }
     }
 

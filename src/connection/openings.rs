@@ -9,7 +9,7 @@ use super::{
     calls::Outgoing,
     context::{Replier, SessionKey, Waiter},
     failure,
-    frame::member,
+    frame::{member, text_at},
     session::{Opening, Session},
     state::{State, session_closed},
 };
@@ -27,7 +27,7 @@ impl State {
     /// Starts, resumes or forks a thread. The session exists from the moment that the reply is read.
     pub(crate) fn open(&mut self, request: Outgoing, setup: Opening, replier: Replier) -> Result<SessionKey> {
         self.check()?;
-        let resumes = setup.resumed.then(|| text(request.params.get(), "threadId")).flatten();
+        let resumes = setup.resumed.then(|| text_at(request.params.get(), &["threadId"])).flatten();
         // A rival may have come while this caller waited for the thread.
         if let Some(id) = resumes.as_deref()
             && (self.resuming(id).is_some() || self.cx.routes.contains_key(id))
@@ -64,11 +64,11 @@ impl State {
         let Pending { setup, abandoned, on_closed, .. } = self.cx.opening.remove(&key).ok_or_else(session_closed)?;
         let reply = reply?;
         let thread = member(reply.get(), "thread").map_or("", RawValue::get);
-        let id = text(thread, "id").ok_or_else(|| failure::protocol("it opened a thread and did not name it"))?;
+        let id = text_at(thread, &["id"]).ok_or_else(|| failure::protocol("it opened a thread and did not name it"))?;
         if self.cx.routes.contains_key(&*id) {
             return Err(already_open(&id));
         }
-        let busy = member(thread, "status").and_then(|status| text(status.get(), "type")).as_deref() == Some("active");
+        let busy = text_at(thread, &["status", "type"]).as_deref() == Some("active");
         // What an earlier session on this thread left behind is no news, but a request still needs its answer.
         self.orphans.take(|orphan| orphan.thread_id == id && orphan.request.is_none());
         self.sessions.insert(key, Box::new(Session::new(key, Arc::from(id), setup, &mut self.cx)));
@@ -81,10 +81,6 @@ impl State {
             wanted.map(|()| reply.to_owned()).inspect_err(|cause| session.close(cause.clone(), cx))
         })?
     }
-}
-
-fn text(object: &str, name: &str) -> Option<String> {
-    serde_json::from_str(member(object, name)?.get()).ok()
 }
 
 fn already_open(thread_id: &str) -> Error {

@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use super::{
     context::{REFUSED, Waiter},
-    frame::{Frame, Unreadable},
+    frame::{Frame, Unreadable, as_notification, text_at},
     judge::Job,
     orphans::Orphan,
     state::State,
@@ -14,10 +14,7 @@ use super::{
 use crate::{
     Decision, Event, Request, Result,
     policy::{self, Reach, Reply, Ruling, printable},
-    protocol::{
-        RequestId, ServerNotification, ServerRequest, Thread, ThreadReadParams, ThreadReadResponse,
-        ThreadUnsubscribeParams,
-    },
+    protocol::{RequestId, ServerNotification, ServerRequest, ThreadReadParams, ThreadUnsubscribeParams, unshared},
 };
 
 impl State {
@@ -49,13 +46,15 @@ impl State {
             lines.extend(orphans.into_iter().map(|orphan| orphan.line));
         }
         // A frame may release others, and so on without end. Those go next, and in this loop, to spare the stack.
-        let is_nested = !self.replaying.is_empty();
-        self.replaying.extend(lines.into_iter().rev());
-        while !is_nested && let Some(line) = self.replaying.last_mut().map(mem::take) {
-            let place = self.replaying.len() - 1;
-            self.receive(Frame::decode(&line), &line);
-            self.replaying.remove(place);
+        lines.reverse();
+        if let Some(waiting) = &mut self.replaying {
+            return waiting.append(&mut lines);
         }
+        self.replaying = Some(lines);
+        while let Some(line) = self.replaying.as_mut().and_then(Vec::pop) {
+            self.receive(Frame::decode(&line), &line);
+        }
+        self.replaying = None;
     }
 
     fn receive_unrouted(&mut self, frame: Frame<'_>, line: &str) {
@@ -80,8 +79,8 @@ impl State {
             }
             Frame::Request(id, request) => return self.serve_credentials(id, request),
             Frame::Unreadable(unreadable) => return self.report_unreadable(&unreadable, line),
-            Frame::Delta(_) => match serde_json::from_str(line) {
-                Ok(notification) => Event::Notification(Arc::new(notification)),
+            Frame::Delta(_) => match as_notification(line) {
+                Ok(notification) => Event::Notification(notification),
                 Err(error) => unreadable_event(line, &error.to_string()),
             },
             Frame::Notification(notification) => {
@@ -125,7 +124,7 @@ impl State {
         }
     }
 
-    fn serve_credentials(&mut self, id: RequestId, request: Box<ServerRequest>) {
+    fn serve_credentials(&mut self, id: RequestId, request: Arc<ServerRequest>) {
         let known = !matches!(*request, ServerRequest::Unknown { .. });
         if known && self.cx.traits.has_credentials && self.open_credentials < self.cx.limits.max_open_requests {
             self.open_credentials += 1;
@@ -158,11 +157,9 @@ impl State {
 
     pub(super) fn on_stranger(&mut self, reply: Result<&RawValue>) {
         self.open_strangers -= 1;
-        let reply = reply.ok().and_then(|reply| serde_json::from_str::<ThreadReadResponse>(reply.get()).ok());
-        let Some(Thread { id, parent_thread_id: Some(parent), session_id: root, .. }) = reply.map(|it| it.thread)
-        else {
-            return;
-        };
+        let text = |name| text_at(reply.as_ref().ok()?.get(), &["thread", name]);
+        let (Some(id), Some(parent)) = (text("id"), text("parentThreadId")) else { return };
+        let root = text("sessionId").unwrap_or_default();
         if [&id, &parent, &root].iter().all(|thread_id| !self.cx.routes.contains_key(thread_id.as_str())) {
             self.orphans.take(|orphan| orphan.thread_id == id);
             self.cx.control(&ThreadUnsubscribeParams::new(id), Waiter::Nobody);
@@ -179,7 +176,7 @@ impl State {
                 continue;
             }
             let (cwd, reach, remote) = (Path::new(""), Reach::Unsandboxed, self.cx.traits.remote);
-            let request = Request::new(id, *wire, policy::Context { agent: None, items: &[], cwd, reach, remote });
+            let request = Request::new(id, wire, policy::Context { agent: None, items: &[], cwd, reach, remote });
             match request.reply(&Decision::Deny) {
                 Ok(Reply::Result(denial)) => self.cx.reply(request.id(), &denial),
                 _ => self.cx.refuse(request.id(), REASON),
@@ -191,24 +188,27 @@ impl State {
 }
 
 /// The event for a notification that changes no state.
-pub(super) fn plain_event(notification: Box<ServerNotification>) -> Event {
+pub(super) fn plain_event(mut notification: Arc<ServerNotification>) -> Event {
     use ServerNotification::*;
-    let with_details = |summary: String, details: Option<String>| match details {
+    use mem::take;
+    let with_details = |summary: &str, details: Option<&str>| match details {
         Some(details) => Event::Warning(format!("{summary} ({details})")),
-        None => Event::Warning(summary),
+        None => Event::Warning(summary.into()),
     };
-    match *notification {
-        Warning(warning) => Event::Warning(warning.message),
-        GuardianWarning(warning) => Event::Warning(warning.message),
-        ConfigWarning(warning) => with_details(warning.summary, warning.details),
-        DeprecationNotice(notice) => with_details(notice.summary, notice.details),
-        TurnDiffUpdated(update) => Event::Diff(update.diff),
-        TurnPlanUpdated(update) => Event::Plan { explanation: update.explanation, steps: update.plan },
-        FileChangePatchUpdated(update) => Event::Patch { item_id: update.item_id, changes: update.changes },
-        McpToolCallProgress(update) => Event::ToolProgress { item_id: update.item_id, message: update.message },
-        ItemStarted(started) => Event::ItemStarted(Arc::new(started.item)),
-        ItemCompleted(completed) => Event::ItemCompleted(Arc::new(completed.item)),
-        other => Event::Notification(Arc::new(other)),
+    match unshared(&mut notification) {
+        Warning(warning) => Event::Warning(take(&mut warning.message)),
+        GuardianWarning(warning) => Event::Warning(take(&mut warning.message)),
+        ConfigWarning(warning) => with_details(&warning.summary, warning.details.as_deref()),
+        DeprecationNotice(notice) => with_details(&notice.summary, notice.details.as_deref()),
+        TurnDiffUpdated(update) => Event::Diff(take(&mut update.diff)),
+        TurnPlanUpdated(it) => Event::Plan { explanation: it.explanation.take(), steps: take(&mut it.plan) },
+        FileChangePatchUpdated(it) => Event::Patch { item_id: take(&mut it.item_id), changes: take(&mut it.changes) },
+        McpToolCallProgress(it) => {
+            Event::ToolProgress { item_id: take(&mut it.item_id), message: take(&mut it.message) }
+        }
+        ItemStarted(started) => Event::ItemStarted(started.item.take()),
+        ItemCompleted(completed) => Event::ItemCompleted(completed.item.take()),
+        _ => Event::Notification(notification),
     }
 }
 

@@ -1,7 +1,8 @@
 //! Everything that a connection knows. No I/O, no user code, and time is passed in.
 
-use std::{collections::BTreeMap, mem, time::Duration};
+use std::{mem, time::Duration};
 
+use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 use tokio::{sync::oneshot, time::Instant};
 
@@ -18,7 +19,7 @@ use crate::{Error, ErrorKind, Result};
 
 pub(crate) struct State {
     pub(super) cx: Context,
-    pub(super) sessions: BTreeMap<SessionKey, Box<Session>>,
+    pub(super) sessions: FxHashMap<SessionKey, Box<Session>>,
     pub(super) orphans: Orphans,
     pub(super) subscribers: Subscribers,
     /// Sessions that may have events to deliver.
@@ -27,8 +28,8 @@ pub(crate) struct State {
     pub(super) open_credentials: usize,
     /// Unknown threads that Codex is being asked about.
     pub(super) open_strangers: usize,
-    /// Frames that are being fed in again, the next one last. Empty unless that is under way.
-    pub(super) replaying: Vec<String>,
+    /// Frames that are being fed in again, the next one last. `None` unless that is under way.
+    pub(super) replaying: Option<Vec<String>>,
     closing: bool,
     ended: Option<Error>,
 }
@@ -37,13 +38,13 @@ impl State {
     pub(super) fn new(limits: Limits, traits: Traits, now: Instant) -> Self {
         Self {
             cx: Context::new(limits, traits, now),
-            sessions: BTreeMap::new(),
+            sessions: FxHashMap::default(),
             orphans: Orphans::default(),
             subscribers: Subscribers::default(),
             touched: Vec::new(),
             open_credentials: 0,
             open_strangers: 0,
-            replaying: Vec::new(),
+            replaying: None,
             closing: false,
             ended: None,
         }

@@ -16,22 +16,26 @@ pub(super) struct Folder(Option<PathBuf>);
 
 impl Folder {
     /// A folder that can't be resolved contains nothing.
+    #[inline]
     pub(super) fn new(path: &Path) -> Self {
         Self(std::path::absolute(path).ok().as_deref().and_then(resolve))
     }
 
     /// Whether `path` is known to lead to this folder or into it.
+    #[inline]
     pub(super) fn contains(&self, path: &Path) -> bool {
         self.locate(path).is_some()
     }
 
     /// Whether writing, replacing or deleting the file at `path` is known to change nothing outside this folder.
+    #[inline]
     pub(super) fn contains_file(&self, path: &Path) -> bool {
         // Deleting a link changes the folder that holds it, wherever the link leads.
         self.contains(path) && path.parent().is_some_and(|parent| self.contains(parent))
     }
 
     /// Whether `path` is, or leads, into a protected folder below this one.
+    #[inline]
     pub(super) fn protects(&self, path: &Path) -> bool {
         // Windows ignores trailing dots and spaces, and most disks there and on macOS ignore case.
         let is_protected = |part: Component<'_>| {
@@ -47,6 +51,7 @@ impl Folder {
     }
 
     /// Where in this folder `path` leads.
+    #[inline]
     fn locate(&self, path: &Path) -> Option<PathBuf> {
         let root = self.0.as_ref()?;
         let place = resolve(path)?.strip_prefix(root).ok()?.to_owned();
@@ -57,6 +62,7 @@ impl Folder {
 }
 
 /// Whether the file has a second name, which may be anywhere.
+#[inline]
 pub(super) fn is_hard_linked(path: &Path) -> bool {
     #[cfg(unix)]
     let has_more_names = |file: std::fs::Metadata| file.is_file() && std::os::unix::fs::MetadataExt::nlink(&file) > 1;
@@ -69,6 +75,7 @@ pub(super) fn is_hard_linked(path: &Path) -> bool {
 ///
 /// `None` if that can't be told: a dangling link, a loop, an unreadable folder, `..` below a missing one, or a path
 /// that is too long.
+#[inline]
 fn resolve(path: &Path) -> Option<PathBuf> {
     if !path.is_absolute() || path.as_os_str().len() > LONGEST_PATH {
         return None;
@@ -88,6 +95,7 @@ fn resolve(path: &Path) -> Option<PathBuf> {
     missing.components().all(|part| matches!(part, Component::Normal(_))).then(|| physical.join(missing))
 }
 
+#[inline]
 fn fold(path: &Path) -> PathBuf {
     let mut folded = PathBuf::new();
     for part in path.components() {

@@ -97,7 +97,7 @@ fn grant(asked: &RequestPermissionProfile, decision: &Decision) -> PermissionsRe
         granted.network.clone_from(&asked.network);
     }
     let mut response = PermissionsRequestApprovalResponse::new(granted);
-    let lasts = *decision == Decision::AllowForSession;
+    let lasts = matches!(decision, Decision::AllowForSession);
     response.scope = Some(if lasts { PermissionGrantScope::Session } else { PermissionGrantScope::Turn });
     response
 }
@@ -121,13 +121,15 @@ fn files_within(asked: &AdditionalFileSystemPermissions, part: &Permissions) -> 
 fn answer_questions(questions: &[ToolRequestUserInputQuestion], decision: &Decision) -> Result<Reply, String> {
     let ids = || Vec::from_iter(questions.iter().map(|question| format!("`{}`", brief(&question.id)))).join(", ");
     let is_asked = |id: &String| questions.iter().any(|question| question.id == *id);
-    let answers = match decision {
-        Decision::Deny | Decision::Cancel => BTreeMap::new(),
-        Decision::Answers(answers) if !answers.is_empty() && answers.keys().all(is_asked) => {
-            answers.iter().map(|(id, chosen)| (id.clone(), ToolRequestUserInputAnswer::new(chosen.clone()))).collect()
+    let mut answers = BTreeMap::new();
+    match decision {
+        Decision::Deny | Decision::Cancel => {}
+        Decision::Answers(given) if !given.is_empty() && given.keys().all(is_asked) => {
+            answers
+                .extend(given.iter().map(|(id, chosen)| (id.clone(), ToolRequestUserInputAnswer::new(chosen.clone()))));
         }
         _ => return Err(format!("deny it, or give answers to its questions by their ids: {}", ids())),
-    };
+    }
     encode(ToolRequestUserInputResponse::new(answers))
 }
 
@@ -148,7 +150,7 @@ fn answer_elicitation(asked: &Elicitation, decision: &Decision) -> Result<Reply,
 
 fn elicitation_response(decision: &Decision, content: Option<Value>) -> McpServerElicitationRequestResponse {
     use McpServerElicitationAction::{Accept, Cancel, Decline};
-    let refusal = if *decision == Decision::Cancel { Cancel } else { Decline };
+    let refusal = if matches!(decision, Decision::Cancel) { Cancel } else { Decline };
     let mut response = McpServerElicitationRequestResponse::new(if decision.grants() { Accept } else { refusal });
     response.content = content.filter(|_| decision.grants());
     response

@@ -26,7 +26,7 @@ struct Inner {
     agent: Option<Agent>,
     workspace: PathBuf,
     remote: bool,
-    wire: ServerRequest,
+    wire: Arc<ServerRequest>,
 }
 
 /// A sub-agent.
@@ -55,7 +55,7 @@ pub(crate) struct Context<'a> {
 }
 
 impl Request {
-    pub(crate) fn new(id: RequestId, wire: ServerRequest, context: Context<'_>) -> Self {
+    pub(crate) fn new(id: RequestId, wire: Arc<ServerRequest>, context: Context<'_>) -> Self {
         let action = join::action(&wire, &context);
         let summary = summary::line(&action, context.agent.as_ref(), context.cwd);
         let remote = context.remote || join::runs_elsewhere(&wire);
@@ -85,6 +85,7 @@ impl Request {
     }
 
     /// The whole command, diff, arguments or questions, on as many lines as it takes, and as safe to print.
+    #[inline]
     pub fn details(&self) -> String {
         summary::details(self.action(), self.reason())
     }
@@ -118,6 +119,7 @@ impl Request {
     ///
     /// A command is a read or a search only if this crate can tell that it neither writes nor runs anything, and it
     /// asks for no permissions. Codex's own labels are not used: they call `find . -delete` a search.
+    #[inline]
     pub fn category(&self) -> Option<Category> {
         match self.action() {
             Action::Command(command) => {

@@ -8,12 +8,18 @@ const SYSTEM_FOLDERS: [&str; 6] =
 const SHELLS: [&str; 4] = ["bash", "zsh", "sh", "dash"];
 
 /// Words that are syntax, not a program, at the start of a command in bash or zsh.
-const RESERVED: &str = "case coproc do done elif else end esac fi for foreach function if in nocorrect repeat select \
-                        then time until while ]]";
+#[rustfmt::skip]
+const RESERVED: &[&str] = &[
+    "case", "coproc", "do", "done", "elif", "else", "end", "esac", "fi", "for", "foreach", "function", "if", "in",
+    "nocorrect", "repeat", "select", "then", "time", "until", "while", "]]",
+];
 
 /// Builtins that look like programs, but assign variables or evaluate quoted text: `test -v 'a[$(rm x)]'` runs `rm`.
-const EVALUATING: &str = "[ declare export getopts let local mapfile print printf read readarray readonly test typeset \
-                          unset wait";
+#[rustfmt::skip]
+const EVALUATING: &[&str] = &[
+    "[", "declare", "export", "getopts", "let", "local", "mapfile", "print", "printf", "read", "readarray", "readonly",
+    "test", "typeset", "unset", "wait",
+];
 
 /// The line that a system shell is given in `command`, or `command` itself if it has no such wrapper.
 pub(super) fn unwrap(command: &str) -> String {
@@ -66,14 +72,9 @@ pub(super) fn plain_words(line: &str) -> Option<Vec<Vec<String>>> {
         commands.push(words);
     }
     let is_program =
-        |word: &String| !(word.is_empty() || word.contains('=') || listed(RESERVED, word) || listed(EVALUATING, word));
-    let all_programs = commands.iter().all(|words| words.first().is_some_and(is_program));
+        |word: &str| !(word.is_empty() || word.contains('=') || RESERVED.contains(&word) || EVALUATING.contains(&word));
+    let all_programs = commands.iter().all(|words| words.first().is_some_and(|word| is_program(word)));
     (all_programs && !needs_more && !commands.is_empty()).then_some(commands)
-}
-
-/// Whether `word` is one of the words of `list`.
-pub(super) fn listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|entry| entry == word)
 }
 
 fn ends_word(c: char) -> bool {
@@ -125,6 +126,7 @@ fn is_literal(c: char, before: &str) -> bool {
 
 /// Anything in `line` that may be a word of a command, quoted or not, grouped by command. A guess that errs on the
 /// side of finding too much.
+#[inline]
 pub(super) fn loose_words(line: &str) -> Vec<Vec<String>> {
     let bare = line.replace("\\\n", "").replace(['\'', '"', '\\'], "");
     bare.split(['\n', '\r', ';', '&', '|', '(', ')', '`'])

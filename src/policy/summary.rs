@@ -124,13 +124,12 @@ fn patch_line(patch: &Patch, workspace: &Path) -> String {
     let changes = match &patch.changes {
         Some(changes) => {
             // Files elsewhere come first, so that a long list can't bury them.
-            let mut changes = Vec::from_iter(changes);
-            changes.sort_by_key(|change| {
+            let (inside, elsewhere): (Vec<_>, Vec<_>) = changes.iter().partition(|change| {
                 let moves_out = matches!(&change.kind, ChangeKind::Rename(target) if !target.starts_with(workspace));
                 change.path.starts_with(workspace) && !moves_out
             });
             let name = |path: &Path| brief_path(path.strip_prefix(workspace).unwrap_or(path));
-            list(changes.into_iter().map(|change| change_line(change, name)))
+            list(elsewhere.into_iter().chain(inside).map(|change| change_line(change, name)))
         }
         None => "change unknown files".into(),
     };
@@ -172,6 +171,7 @@ fn list(entries: impl IntoIterator<Item = String>) -> String {
 }
 
 /// Everything, uncut. Text of many lines is set behind a bar, so that it can't pose as a heading or a prompt.
+#[inline]
 pub(super) fn details(action: &Action, reason: Option<&str>) -> String {
     let mut sections: Vec<(String, String)> = Vec::new();
     let mut add = |heading: &str, text: &str| sections.push((heading.into(), text.into()));

@@ -49,6 +49,7 @@ impl Extra {
     }
 
     /// Takes out the member called `name`.
+    #[inline]
     pub fn remove(&mut self, name: &str) -> Option<Value> {
         let value = self.0.as_mut()?.remove(name);
         self.0.take_if(|members| members.is_empty());

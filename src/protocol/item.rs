@@ -1,8 +1,10 @@
 //! What the kinds of [`ThreadItem`] have in common.
 
+use std::{mem, sync::Arc};
+
 use serde::{Deserialize, Serialize};
 
-use super::ThreadItem;
+use super::{ThreadItem, wire::Blank};
 
 /// How far an item has got, whatever its kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -108,6 +110,12 @@ impl ThreadItem {
     /// A command is always [`Category::Execute`]: Codex labels some commands that write or delete files as reads.
     pub fn category(&self) -> Option<Category> {
         self.action().map(|(_, category)| category)
+    }
+
+    /// Moves the item out of the message that brought it.
+    #[inline(never)]
+    pub(crate) fn take(&mut self) -> Arc<Self> {
+        Arc::new(mem::replace(self, Self::blank()))
     }
 
     fn action(&self) -> Option<(&str, Category)> {

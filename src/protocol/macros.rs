@@ -342,11 +342,20 @@ macro_rules! messages {
                 }
             }
 
-            /// Decodes the params of `method` in one pass.
-            pub(crate) fn decode<'de, D: serde::Deserializer<'de>>(method: &str, params: D) -> Result<Self, D::Error> {
-                let mut message = Self::blank_for(method);
-                deserialize_into(params, &mut message.body())?;
+            /// Decodes the params of `method` in one pass, into the place where they stay. A message is too large to
+            /// move about, and code that owned one outright would get its own copy of the code that drops it.
+            pub(crate) fn decode<'de, D: serde::Deserializer<'de>>(
+                method: &str,
+                params: D,
+            ) -> Result<std::sync::Arc<Self>, D::Error> {
+                let mut message = Self::shared_blank(method);
+                deserialize_into(params, &mut $crate::protocol::unshared(&mut message).body())?;
                 Ok(message)
+            }
+
+            #[inline(never)]
+            fn shared_blank(method: &str) -> std::sync::Arc<Self> {
+                std::sync::Arc::new(Self::blank_for(method))
             }
 
             fn blank_for(method: &str) -> Self {
@@ -365,6 +374,7 @@ macro_rules! messages {
         }
 
         impl Union for $name {
+            #[inline]
             fn select(&mut self, method: &str) {
                 *self = Self::blank_for(method);
             }

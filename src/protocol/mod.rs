@@ -40,6 +40,8 @@ mod ids;
 mod item;
 mod wire;
 
+use std::sync::Arc;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -54,4 +56,9 @@ pub trait Method: Serialize {
     const METHOD: &'static str;
     /// What Codex answers.
     type Reply: DeserializeOwned;
+}
+
+/// Edits a message that has been decoded and not yet handed on.
+pub(crate) fn unshared<T>(message: &mut Arc<T>) -> &mut T {
+    Arc::get_mut(message).expect("a message is shared only as part of an event")
 }

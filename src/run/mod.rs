@@ -67,7 +67,7 @@ impl<O> Run<O> {
     /// Lets the turn go on with nobody reading it. Its session and client stay alive until it ends.
     pub fn detach(self) -> RunHandle {
         let (handle, owner) = (self.handle(), self.owner);
-        owner.session.client().connection().runtime.clone().spawn(owner.finished());
+        owner.session.client().connection().clone().spawn(async { _ = owner.finished().await });
         handle
     }
 }

@@ -7,7 +7,7 @@ use tokio::sync::oneshot;
 
 use crate::{
     Client, Events, Policy, Result,
-    connection::{Judge, Opening, Outgoing, SessionKey, backlog, bad_reply, member},
+    connection::{Judge, Opening, Outgoing, SessionKey, backlog, bad_reply, text_at},
     policy::Reach,
     protocol::Method,
     tool::Tools,
@@ -62,8 +62,7 @@ impl Client {
 
     async fn open(&self, request: Outgoing, attach: Attach) -> Result<(ThreadLease, Box<RawValue>)> {
         let connection = self.connection();
-        let text = |raw: Option<&RawValue>| serde_json::from_str::<String>(raw?.get()).ok();
-        let resumed = text(member(request.params.get(), "threadId")).filter(|_| request.method == "thread/resume");
+        let resumed = text_at(request.params.get(), &["threadId"]).filter(|_| request.method == "thread/resume");
         if let Some(thread_id) = &resumed {
             // Codex ignores the settings of a resume while the thread is subscribed.
             _ = connection.with(|state| state.vacated(thread_id))?.await;
@@ -76,7 +75,7 @@ impl Client {
         // Made before the reply, so that a caller who stops waiting leaves no thread behind.
         let mut lease = ThreadLease { client: self.clone(), key, thread_id: String::new(), _judge: judge };
         let reply = connection.received(reply).await?;
-        lease.thread_id = text(member(reply.get(), "thread").and_then(|it| member(it.get(), "id"))).unwrap_or_default();
+        lease.thread_id = text_at(reply.get(), &["thread", "id"]).unwrap_or_default();
         Ok((lease, reply))
     }
 }

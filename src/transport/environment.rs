@@ -1,7 +1,7 @@
 //! Which environment variables Codex is started with.
 
 use std::{
-    collections::BTreeMap,
+    collections::HashMap,
     env,
     ffi::{OsStr, OsString},
     fs,
@@ -51,7 +51,7 @@ pub(crate) const SHORTEST_SECRET: usize = 6;
 
 /// The whole environment of a Codex process.
 pub(super) struct Environment {
-    pub(super) variables: BTreeMap<OsString, OsString>,
+    pub(super) variables: HashMap<OsString, OsString>,
     /// Values that must not show up in an error message.
     pub(super) secrets: Vec<String>,
 }
@@ -59,9 +59,9 @@ pub(super) struct Environment {
 impl Environment {
     pub(super) fn new(launch: &Launch, host: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
         let key = |name: &OsStr| if cfg!(windows) { name.to_ascii_uppercase() } else { name.to_owned() };
-        let given: BTreeMap<_, _> = launch.env.iter().map(|(name, value)| (key(name), value.clone())).collect();
-        let mut variables: BTreeMap<_, _> = host.into_iter().map(|(name, value)| (key(&name), value)).collect();
-        variables.extend(given.clone());
+        let given = Vec::from_iter(launch.env.iter().map(|(name, _)| name.clone()));
+        let all = host.into_iter().chain(launch.env.iter().cloned());
+        let mut variables: HashMap<_, _> = all.map(|(name, value)| (key(&name), value)).collect();
 
         // Codex would resolve a relative home against its own working folder.
         if let Some(home) = variables.get_mut(OsStr::new("CODEX_HOME"))
@@ -74,11 +74,12 @@ impl Environment {
 
         variables.retain(|name, _| {
             launch.inherit_env
-                || given.contains_key(name)
                 || is_listed(CODEX_VARS, name)
                 || is_listed(TOOLCHAIN_VARS, name)
                 || (configured.uses_bedrock && is_listed(&["AWS_*"], name))
-                || [&launch.pass_env, &configured.secret, &configured.plain].iter().any(|names| is_named(names, name))
+                || [&given, &launch.pass_env, &configured.secret, &configured.plain]
+                    .iter()
+                    .any(|names| is_named(names, name))
         });
         let secrets = variables
             .iter()
@@ -110,7 +111,7 @@ fn url_login(value: &str) -> Option<&str> {
     Some(value.split_once("://")?.1.rsplit_once('@')?.0)
 }
 
-fn codex_home(variables: &BTreeMap<OsString, OsString>) -> Option<PathBuf> {
+fn codex_home(variables: &HashMap<OsString, OsString>) -> Option<PathBuf> {
     let folder = |name: &str| variables.get(OsStr::new(name)).filter(|value| !value.is_empty()).map(PathBuf::from);
     let user_home = || folder("HOME").filter(|_| cfg!(unix)).or_else(env::home_dir);
     folder("CODEX_HOME").or_else(|| Some(user_home()?.join(".codex")))
@@ -191,11 +192,15 @@ mod tests {
             env: vec![("CODEX_HOME".into(), home.path().into())],
             ..Launch::default()
         };
-        Environment::new(&launch, host.iter().map(|name| (name.into(), format!("value of {name}").into())))
+        let mut environment =
+            Environment::new(&launch, host.iter().map(|name| (name.into(), format!("value of {name}").into())));
+        environment.secrets.sort();
+        environment
     }
 
     fn names(environment: &Environment) -> Vec<&str> {
-        environment.variables.keys().filter_map(|name| name.to_str()).filter(|name| *name != "CODEX_HOME").collect()
+        let names = environment.variables.keys().filter_map(|name| name.to_str()).filter(|name| *name != "CODEX_HOME");
+        Vec::from_iter(std::collections::BTreeSet::from_iter(names))
     }
 
     #[test]

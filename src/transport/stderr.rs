@@ -1,12 +1,12 @@
 //! Keeps the end of what Codex writes to stderr, fit to be put in an error message.
 
 use std::{
-    cmp::Reverse,
     collections::VecDeque,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
+use futures::FutureExt;
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
     task::JoinHandle,
@@ -28,13 +28,13 @@ impl Stderr {
     pub(super) fn drain(mut pipe: impl AsyncRead + Send + Unpin + 'static, secrets: Vec<String>) -> Self {
         let tail = Arc::new(Mutex::new(Tail::new(secrets)));
         let shared = Arc::clone(&tail);
-        let drain = tokio::spawn(async move {
+        let drain = async move {
             let mut chunk = vec![0; TAIL_BYTES];
             while let Ok(read @ 1..) = pipe.read(&mut chunk).await {
                 shared.lock().unwrap_or_else(PoisonError::into_inner).push(&chunk[..read]);
             }
-        });
-        Self { tail, drain }
+        };
+        Self { tail, drain: tokio::spawn(drain.boxed()) }
     }
 
     /// Reads to the end of the pipe and gives the tail.
@@ -58,8 +58,11 @@ struct Tail {
 }
 
 impl Tail {
-    fn new(mut secrets: Vec<String>) -> Self {
-        secrets.sort_by_key(|secret| Reverse(secret.len()));
+    fn new(unordered: Vec<String>) -> Self {
+        let mut secrets = Vec::<String>::new();
+        for secret in unordered {
+            secrets.insert(secrets.partition_point(|other| other.len() >= secret.len()), secret);
+        }
         Self { bytes: VecDeque::new(), secrets, is_cut: false }
     }
 

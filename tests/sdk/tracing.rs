@@ -159,6 +159,7 @@ async fn a_redacted_event_is_short_and_shows_only_its_shape() {
     let fake = FakeCodex::new().turn(|t| {
         t.sends(notification("thread/novel", params))
             .sends(notification("private\n", json!({"threadId": "$THREAD", "wide": wide})))
+            .sends(notification("model/verification", json!({"threadId": "$THREAD", "turnId": "$TURN"})))
             .sends("private, and not JSON")
             .asks_to_run("cat private")
             .says("private")
@@ -166,10 +167,15 @@ async fn a_redacted_event_is_short_and_shows_only_its_shape() {
     });
     let client = Client::builder().connect(fake.transport()).await.unwrap();
     let run = client.session(".").start().await.unwrap().run("private").raw_frames().start().await.unwrap();
-    let lines: Vec<_> = run.map(|event: Event| event.redacted()).collect().await;
+    let events: Vec<Event> = run.collect().await;
+    let lines: Vec<_> = events.iter().map(Event::redacted).collect();
+    for (event, line) in events.iter().zip(&lines) {
+        assert_eq!(line.split(' ').next(), json!(event)["type"].as_str());
+    }
     assert!(lines.iter().all(|line| !line.contains("private") && line.len() < 250), "{lines:#?}");
     for line in ["notification thread/novel {files: {_: _}, list: [..], pin: _, threadId: _}", "unreadable", "text"] {
         assert!(lines.iter().any(|it| it == line), "{line} is missing from {lines:#?}");
     }
+    assert!(lines.iter().any(|line| line.starts_with("notification model/verification {threadId: _,")), "{lines:#?}");
     assert_eq!(lines.last().unwrap(), "finished TurnFailed");
 }

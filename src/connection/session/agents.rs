@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, Event, Result,
-    connection::{context::Context, frame::member},
+    connection::{context::Context, frame::text_at},
     policy::Agent,
     protocol::{CollabAgentTool, SubAgentActivityKind, ThreadItem, ThreadReadParams},
 };
@@ -89,9 +89,8 @@ impl Session {
         if tries > 0 && reply.as_ref().is_err_and(|error| error.rpc().is_some()) {
             return self.ask_name(place, tries, cx);
         }
-        let name = reply.ok().and_then(|reply| member(member(reply.get(), "thread")?.get(), "agentNickname"));
         if let Some(agent) = &mut self.threads[place].agent {
-            Arc::make_mut(agent).name = name.and_then(|name| serde_json::from_str(name.get()).ok());
+            Arc::make_mut(agent).name = reply.ok().and_then(|reply| text_at(reply.get(), &["thread", "agentNickname"]));
         }
     }
 

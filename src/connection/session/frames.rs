@@ -13,7 +13,7 @@ use crate::{
         subscribers::overflow,
     },
     event::{TextDelta, Usage},
-    protocol::{ErrorNotification, ServerNotification, ThreadItem, ThreadStatus, ThreadTokenUsage},
+    protocol::{ErrorNotification, ServerNotification, ThreadItem, ThreadStatus, ThreadTokenUsage, unshared},
 };
 
 /// How a frame relates to the turn that its thread has now.
@@ -70,7 +70,7 @@ impl Session {
         match frame {
             Frame::Delta(delta) => self.on_delta(place, scope, &delta),
             Frame::Notification(notification) => self.on_notification(place, scope, notification, cx),
-            Frame::Request(id, request) => self.on_request(place, scope, id, *request, cx),
+            Frame::Request(id, request) => self.on_request(place, scope, id, request, cx),
             Frame::Unreadable(unreadable) => self.on_unreadable(place, scope, &unreadable, line, cx),
             Frame::Reply(..) => {}
         }
@@ -89,16 +89,22 @@ impl Session {
         }
     }
 
-    fn on_notification(&mut self, place: usize, scope: Scope, notification: Box<ServerNotification>, cx: &mut Context) {
+    fn on_notification(
+        &mut self,
+        place: usize,
+        scope: Scope,
+        mut notification: Arc<ServerNotification>,
+        cx: &mut Context,
+    ) {
         use ServerNotification::*;
         let live = scope == Scope::Turn;
-        match *notification {
+        match unshared(&mut notification) {
             TurnStarted(_) if live => self.announce_start(place, cx),
-            TurnCompleted(completed) if live => self.on_ending(place, completed.turn, cx),
-            ItemStarted(started) => self.on_item_started(place, scope, Arc::new(started.item), cx),
-            ItemCompleted(completed) => self.on_item_completed(place, scope, Arc::new(completed.item), cx),
+            TurnCompleted(completed) if live => self.on_ending(place, &mut completed.turn, cx),
+            ItemStarted(started) => self.on_item_started(place, scope, started.item.take(), cx),
+            ItemCompleted(completed) => self.on_item_completed(place, scope, completed.item.take(), cx),
             ThreadTokenUsageUpdated(update) if live => self.on_usage(place, &update.token_usage, cx),
-            Error(error) if live => self.on_error(place, &error, cx),
+            Error(error) if live => self.on_error(place, error, cx),
             ServerRequestResolved(resolved) => self.on_withdrawn(&resolved.request_id, cx),
             _ => {
                 let thread = &mut self.threads[place];
@@ -106,11 +112,7 @@ impl Session {
                     ThreadTokenUsageUpdated(update) => _ = thread.meter.update(&update.token_usage),
                     ThreadGoalUpdated(_) if place == OWN => self.resting.has_goal = true,
                     // A policy must judge the patch as it is now, not as it began.
-                    FileChangePatchUpdated(update) => {
-                        if let Some(ThreadItem::FileChange(patch)) = thread.items.edit(&update.item_id) {
-                            patch.changes.clone_from(&update.changes);
-                        }
-                    }
+                    FileChangePatchUpdated(update) => thread.items.update_patch(&update.item_id, &update.changes),
                     ThreadStatusChanged(change) => match change.status {
                         ThreadStatus::Active(_) => {
                             self.rejoin(place, cx);

@@ -7,7 +7,7 @@ use crate::{
     connection::{backlog::Source, frame::DeltaKind},
     event::Phase,
     policy::Agent,
-    protocol::ThreadItem,
+    protocol::{FileUpdateChange, ThreadItem},
 };
 
 /// Codex leaves some items open for ever. Past this many, the oldest are forgotten.
@@ -35,9 +35,14 @@ impl OpenItems {
         self.items.push(item.clone());
     }
 
-    /// Edits an item that is open.
-    pub(super) fn edit(&mut self, id: &str) -> Option<&mut ThreadItem> {
-        self.items.iter_mut().find(|open| open.id() == id).map(Arc::make_mut)
+    pub(super) fn update_patch(&mut self, id: &str, changes: &[FileUpdateChange]) {
+        if let Some(open) = self.items.iter_mut().find(|open| open.id() == id)
+            && let ThreadItem::FileChange(patch) = &**open
+        {
+            let mut patch = patch.clone();
+            patch.changes = changes.to_vec();
+            *open = Arc::new(ThreadItem::FileChange(patch));
+        }
     }
 
     /// Returns whether the item is the message that was streaming.

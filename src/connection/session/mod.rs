@@ -250,7 +250,7 @@ impl Session {
     fn release(&mut self, cx: &mut Context) {
         self.close_requests(|_| true, cx);
         // A subscription that waits to be tried again would outlast the unsubscribe.
-        cx.calls.retract(|waiter| matches!(waiter, Waiter::Session(key, Purpose::Rejoin) if *key == self.key));
+        cx.calls.retract(&|waiter| matches!(waiter, Waiter::Session(key, Purpose::Rejoin) if *key == self.key));
         let mut due = 0;
         for place in (0..self.threads.len()).rev() {
             if self.threads[place].has_commands {

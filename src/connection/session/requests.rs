@@ -1,5 +1,7 @@
 //! Codex's requests, from their arrival to their one answer.
 
+use std::sync::Arc;
+
 use futures::future::{AbortHandle, AbortRegistration};
 use serde_json::value::RawValue;
 
@@ -50,14 +52,14 @@ impl Session {
         place: usize,
         scope: Scope,
         id: RequestId,
-        wire: ServerRequest,
+        wire: Arc<ServerRequest>,
         cx: &mut Context,
     ) {
         // Resuming a thread repeats its open requests.
         if self.requests.iter().any(|open| *open.request.id() == id) {
             return;
         }
-        let refusal = match wire {
+        let refusal = match *wire {
             ServerRequest::Unknown { .. } => Some("this client does not know the method"),
             _ if self.requests.len() >= cx.limits.max_open_requests => Some("too many requests are open"),
             _ if self.requests.iter().map(|open| open.bytes).sum::<usize>() > cx.limits.max_backlog_bytes => {
@@ -131,7 +133,7 @@ impl Session {
     pub(in crate::connection) fn on_ruling(&mut self, serial: u64, ruling: Ruling, cx: &mut Context) {
         let deciding = |open: &OpenRequest| open.serial == serial && matches!(open.step, Step::Deciding(_));
         let Some(index) = self.requests.iter().position(deciding) else { return };
-        if ruling.decision == Decision::Ask {
+        if matches!(ruling.decision, Decision::Ask) {
             self.requests[index].step = Step::Parked(ruling.clone());
             return self.emit_about(index, |request| Event::Parked { request, ruling }, cx);
         }
@@ -155,10 +157,10 @@ impl Session {
     fn decide(&mut self, index: usize, ruling: Ruling, cx: &mut Context) -> Result<()> {
         let OpenRequest { request, place, scope, .. } = &self.requests[index];
         let (reply, place, scope) = (request.reply(&ruling.decision)?, *place, *scope);
-        if ruling.decision == Decision::AllowForSession {
+        if matches!(ruling.decision, Decision::AllowForSession) {
             self.grants.extend(request.grant_key());
         }
-        let cancel = ruling.decision == Decision::Cancel && scope != Scope::OtherTurn;
+        let cancel = matches!(ruling.decision, Decision::Cancel) && scope != Scope::OtherTurn;
         if !ruling.decision.grants() {
             self.list_denial(index, &ruling, cx);
         }

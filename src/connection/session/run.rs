@@ -1,6 +1,6 @@
 //! What the session's own turn has beyond a sub-agent's: a consumer, a status, and the caller's limits.
 
-use std::{sync::Arc, time::Duration};
+use std::{mem, sync::Arc, time::Duration};
 
 use serde_json::value::RawValue;
 use tokio::{
@@ -22,14 +22,14 @@ use crate::{
         calls::Outgoing,
         context::{Context, Waiter},
         failure,
-        frame::{Frame, member},
+        frame::{Frame, text_at},
         limits::{Patience, later},
         state::session_closed,
         subscribers::overflow,
     },
     event::Report,
     policy::Reach,
-    protocol::{self, ItemStatus, RequestId, ServerNotification, TurnStatus},
+    protocol::{self, ItemStatus, RequestId, ServerNotification, ThreadItem, TurnStatus},
 };
 
 /// Names a run for the life of a connection.
@@ -218,8 +218,7 @@ impl Session {
     }
 
     pub(super) fn on_start_reply(&mut self, serial: u64, reply: Result<&RawValue>, cx: &mut Context) {
-        let id = reply.as_ref().ok().and_then(|reply| member(member(reply.get(), "turn")?.get(), "id"));
-        let id = id.and_then(|id| serde_json::from_str::<String>(id.get()).ok());
+        let id = reply.as_ref().ok().and_then(|reply| text_at(reply.get(), &["turn", "id"]));
         let Some((_, turn)) = self.own_run(RunKey(serial)) else {
             // The run was given up. Its turn is interrupted when it begins, and never taken for the next run's.
             return self.threads[OWN].ended.extend(id);
@@ -270,19 +269,19 @@ impl Session {
         self.look_up(OWN, cx);
     }
 
-    pub(super) fn on_adopted_turn(&mut self, stored: Result<Option<protocol::Turn>>, cx: &mut Context) {
+    pub(super) fn on_adopted_turn(&mut self, stored: Result<Option<&mut protocol::Turn>>, cx: &mut Context) {
         let Some((run, turn)) = self.run.as_mut().zip(self.threads[OWN].turn.as_mut()) else { return };
         if let Some(replier) = run.on_adopted.take() {
             _ = replier.send(stored.as_ref().map(Option::is_some).map_err(Error::clone));
         }
         turn.id = stored.as_ref().ok().and_then(|stored| Some(stored.as_ref()?.id.clone()));
         let mut held = self.take_held();
-        let Ok(Some(mut stored)) = stored else {
+        let Ok(Some(stored)) = stored else {
             (self.run, self.threads[OWN].turn) = (None, None);
             return cx.replay.extend(held);
         };
         let bytes = cx.frame_bytes / stored.items.len().max(1);
-        for item in stored.items.drain(..).map(Arc::new) {
+        for item in mem::take(&mut stored.items).iter_mut().map(ThreadItem::take) {
             let thread = &mut self.threads[OWN];
             match &mut thread.turn {
                 Some(turn) if item.status() != Some(ItemStatus::InProgress) => turn.tally.add_item(&item, bytes),
@@ -354,7 +353,7 @@ impl Session {
         // A start that is still queued, or waits to be tried again, must not begin a turn that nobody wants.
         let is_start =
             |waiter: &_| matches!(waiter, Waiter::Session(_, Purpose::Start(serial)) if *serial == run.key.0);
-        if run.accepted || turn.held.is_some() && !cx.calls.retract(is_start) {
+        if run.accepted || turn.held.is_some() && !cx.calls.retract(&is_start) {
             self.stop(OWN, cause, cx);
         } else {
             self.cut_off(OWN, &cause, cx);

@@ -1,6 +1,6 @@
 //! Gathers a turn's outcome as its frames go by.
 
-use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
+use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 use crate::{
     event::{Denial, Phase, Question, REPLY_TAG, Report, Usage},
@@ -16,9 +16,9 @@ pub(super) const MAX_TURNED_DOWN: usize = 4096;
 pub(super) struct Tally {
     pub(super) report: Report,
     answer: Option<Arc<ThreadItem>>,
-    changed_files: BTreeSet<PathBuf>,
+    changed_files: HashSet<PathBuf>,
     /// The items that are listed as failed or have had their questions listed. A stored turn repeats them.
-    listed: BTreeSet<String>,
+    listed: HashSet<String>,
     /// About how much memory the lists hold.
     pub(super) bytes: usize,
 }
@@ -89,7 +89,9 @@ impl Tally {
             Some(ThreadItem::ExitedReviewMode(review)) => review.review.clone(),
             _ => String::new(),
         };
-        Report { text, changed_files: self.changed_files.into_iter().collect(), ..self.report }
+        let mut changed_files = Vec::from_iter(self.changed_files);
+        changed_files.sort();
+        Report { text, changed_files, ..self.report }
     }
 }
 

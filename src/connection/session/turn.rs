@@ -200,11 +200,11 @@ impl Session {
         }
     }
 
-    pub(super) fn on_ending(&mut self, place: usize, reported: protocol::Turn, cx: &mut Context) {
+    pub(super) fn on_ending(&mut self, place: usize, reported: &mut protocol::Turn, cx: &mut Context) {
         let Some(turn) = &mut self.threads[place].turn else { return };
         let bytes = cx.frame_bytes / reported.items.len().max(1);
-        reported.items.into_iter().for_each(|item| turn.tally.add_item(&Arc::new(item), bytes));
-        let (status, error) = match reported.status {
+        reported.items.iter_mut().for_each(|item| turn.tally.add_item(&item.take(), bytes));
+        let (status, error) = match &reported.status {
             TurnStatus::Completed => (Status::Completed, None),
             TurnStatus::Interrupted => {
                 let elsewhere = || Error::new(ErrorKind::Interrupted, "Codex reported that the turn was interrupted");
@@ -252,11 +252,11 @@ impl Session {
     pub(super) fn on_stored_turn(&mut self, serial: u64, reply: Result<&RawValue>, cx: &mut Context) {
         let Some(place) = self.place_of_turn(serial) else { return };
         let Some(turn) = self.threads[place].turn.as_mut().filter(|turn| turn.ending.is_none()) else { return };
-        let stored = reply.and_then(|reply| {
-            let page =
-                serde_json::from_str::<Vec<protocol::Turn>>(member(reply.get(), "data").map_or("", RawValue::get));
-            page.map(|page| page.into_iter().next()).map_err(|error| failure::bad_reply("thread/turns/list", &error))
+        let mut page = reply.and_then(|reply| {
+            serde_json::from_str::<Vec<protocol::Turn>>(member(reply.get(), "data").map_or("", RawValue::get))
+                .map_err(|error| failure::bad_reply("thread/turns/list", &error))
         });
+        let stored = page.as_mut().map(|page| page.first_mut()).map_err(|error| error.clone());
         if turn.kind == TurnKind::Adopted && turn.id.is_none() {
             return self.on_adopted_turn(stored, cx);
         }

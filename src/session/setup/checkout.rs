@@ -1,9 +1,6 @@
 //! Finds what an isolated session must read, by a script that also proves that the sandbox works.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
 use super::{invalid, unsupported};
 use crate::{
@@ -98,8 +95,7 @@ impl Checkout {
     fn judge(output: &str, codex_home: &Path) -> Result<Self> {
         let facts =
             output.split('\0').filter_map(|fact| fact.split_once('=')).filter(|(_, path)| path.starts_with('/'));
-        let facts: BTreeMap<_, _> = facts.map(|(name, path)| (name, Path::new(path))).collect();
-        let fact = |name| facts.get(name).copied();
+        let fact = |wanted| facts.clone().rfind(|(name, _)| *name == wanted).map(|(_, path)| Path::new(path));
         let cwd = fact("cwd").ok_or_else(|| broken_sandbox("the command printed nothing"))?;
 
         // A home folder may be a repository of dotfiles. It is not the checkout of whatever was unpacked below it.

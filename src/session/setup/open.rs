@@ -1,6 +1,7 @@
 //! Starts, resumes or forks a thread.
 
 use std::{
+    collections::BTreeSet,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -98,7 +99,7 @@ impl Opening {
             return Err(needs_experimental("a host tool"));
         }
         let (Origin::Resume(source) | Origin::Fork(source)) = origin else {
-            settings.tools = Some(names.collect());
+            settings.tools.insert(BTreeSet::new()).extend(names);
             return Ok(());
         };
         if source.settings().ephemeral {
@@ -138,12 +139,11 @@ impl Opening {
 
     async fn open_once_closed(&self, recipe: &Recipe, asked: &Asked) -> Result<(ThreadLease, InForce)> {
         let deadline = Instant::now() + CLOSING_LIMIT;
-        let says = |error: &Error, words| error.rpc().is_some_and(|rpc| rpc.message.contains(words));
         let mut retries = 0;
         loop {
             match self.open_thread(recipe, asked).await {
-                Err(error) if says(&error, STAND_IN_GONE) && retries < STAND_IN_RETRIES => retries += 1,
-                Err(error) if says(&error, CLOSING) => {
+                Err(error) if error.codex_says(STAND_IN_GONE) && retries < STAND_IN_RETRIES => retries += 1,
+                Err(error) if error.codex_says(CLOSING) => {
                     if Instant::now() >= deadline {
                         return Err(Error::new(ErrorKind::ThreadInUse, "Codex is still closing the thread; try again"));
                     }

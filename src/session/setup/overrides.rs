@@ -19,7 +19,11 @@ impl Overrides {
 
     /// Sets a value. Tables merge, as they do between Codex's own layers.
     pub(in crate::session) fn set(&mut self, path: &[&str], value: Value) {
-        let nest = |value, key: &&str| Value::Object(Map::from_iter([((*key).to_owned(), value)]));
+        let nest = |value, key: &&str| {
+            let mut table = Map::new();
+            table.insert((*key).to_owned(), value);
+            Value::Object(table)
+        };
         if let Value::Object(table) = path.iter().rev().fold(value, nest) {
             merge(&mut self.0, table);
         }
@@ -56,7 +60,9 @@ impl Overrides {
     /// are therefore dotted as deep as possible: there is no way to quote a name that has a dot of its own.
     pub(super) fn wire(&self) -> BTreeMap<String, Value> {
         let entries = self.entries(|table| !table.is_empty() && table.keys().all(|key| !key.contains('.')));
-        entries.into_iter().map(|(path, value)| (path.join("."), value.clone())).collect()
+        let mut wire = BTreeMap::new();
+        wire.extend(entries.into_iter().map(|(path, value)| (path.join("."), value.clone())));
+        wire
     }
 
     fn entries(&self, descend: impl Fn(&Map<String, Value>) -> bool) -> Vec<(Vec<&str>, &Value)> {

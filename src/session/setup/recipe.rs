@@ -1,7 +1,6 @@
 //! The configuration that makes each set-up hold. Codex 0.152 to 0.177 behave as the comments say.
 
 use std::{
-    collections::BTreeMap,
     hash::{BuildHasher, RandomState},
     path::{Path, PathBuf},
 };
@@ -16,7 +15,7 @@ use super::{
     invalid,
     overrides::Overrides,
     unsupported,
-    user_config::{EnvironmentPolicy, Place, Reads, UserConfig},
+    user_config::{EnvironmentPolicy, ITSELF, Place, Reads, UserConfig, whole},
 };
 use crate::{
     Client, Result,
@@ -115,7 +114,7 @@ impl Recipe {
         }
         reads.denied.extend(with_repository.reads().denied);
         reads.denied.push(login_file(client)?);
-        reads.allowed.push((":root".to_owned(), None));
+        reads.allowed.push(whole(":root"));
 
         let mut recipe = Self::new(settings, with_repository);
         recipe.confine(PROFILE, reads)?;
@@ -148,10 +147,10 @@ impl Recipe {
         }
         let mut reads = user.reads();
         reads.denied.push(login_file(client)?);
-        reads.allowed = vec![(":minimal".to_owned(), None)];
+        reads.allowed = vec![whole(":minimal")];
         for path in &checkout.readable {
             let path = if *path == checkout.cwd { ":workspace_roots".to_owned() } else { literal(path)? };
-            reads.allowed.push((path, None));
+            reads.allowed.push(whole(path));
         }
 
         let mut recipe = Self { cwd: checkout.cwd, ..Self::new(settings, user) };
@@ -186,7 +185,7 @@ impl Recipe {
         let mut reads = user.reads();
         let mut recipe = Self::new(settings, user);
         if !reads.denied.is_empty() {
-            reads.allowed.push((":root".to_owned(), None));
+            reads.allowed.push(whole(":root"));
             recipe.confine(PROFILE, reads)?;
         }
         recipe.switch_off_hooks(hooks)?;
@@ -207,14 +206,17 @@ impl Recipe {
     /// Selects a read-only profile. Its denies outlast a turn's `sandboxPolicy`, and keep commands that an allow rule
     /// lets through inside the sandbox. A profile that could write would make Codex trust the repository.
     fn confine(&mut self, prefix: &str, reads: Reads) -> Result<()> {
-        let allowed = reads.allowed.into_iter().map(|place| (place, "read"));
-        let mut paths = BTreeMap::<String, Map<String, Value>>::new();
-        for ((path, below), access) in allowed.chain(reads.denied.into_iter().map(|place| (place, "deny"))) {
-            paths.entry(path).or_default().insert(below.unwrap_or_else(|| ".".to_owned()), access.into());
+        let mut filesystem = Map::new();
+        for (places, access) in [(reads.allowed, "read"), (reads.denied, "deny")] {
+            for (path, below) in places {
+                filesystem.entry(path).or_insert(Value::Null)[below] = access.into();
+            }
         }
-        let plain =
-            |below: Map<String, Value>| below.get(".").filter(|_| below.len() == 1).cloned().unwrap_or(below.into());
-        let mut filesystem: Map<_, _> = paths.into_iter().map(|(path, below)| (path, plain(below))).collect();
+        for rules in filesystem.values_mut() {
+            if rules.as_object().is_some_and(|below| below.len() == 1 && below.contains_key(ITSELF)) {
+                *rules = rules[ITSELF].take();
+            }
+        }
         filesystem.extend(reads.glob_depth.map(|depth| ("glob_scan_max_depth".to_owned(), depth.into())));
 
         // Profiles of one name merge, so nobody may be able to guess it.
@@ -280,7 +282,7 @@ async fn skills(client: &Client, cwd: &Path) -> Result<Vec<Value>> {
 }
 
 fn login_file(client: &Client) -> Result<Place> {
-    Ok((format!("{}/auth.json", literal(&client.server().codex_home)?), None))
+    Ok(whole(format!("{}/auth.json", literal(&client.server().codex_home)?)))
 }
 
 /// A profile takes a path with these characters for a pattern, which would match other files.

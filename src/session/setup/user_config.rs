@@ -47,7 +47,7 @@ pub(super) struct WorkspaceWrite {
 struct Profile {
     extends: Option<String>,
     filesystem: Map<String, Value>,
-    workspace_roots: BTreeMap<String, bool>,
+    workspace_roots: Map<String, Value>,
 }
 
 #[derive(Default, Deserialize)]
@@ -71,8 +71,14 @@ struct Provider {
     requires_openai_auth: bool,
 }
 
-/// A path, or a path below it, in a permission profile's `filesystem` table.
-pub(super) type Place = (String, Option<String>);
+/// A path in a permission profile's `filesystem` table, and a path below it or [`ITSELF`].
+pub(super) type Place = (String, String);
+
+pub(super) const ITSELF: &str = ".";
+
+pub(super) fn whole(path: impl Into<String>) -> Place {
+    (path.into(), ITSELF.into())
+}
 
 /// What a profile says about reading. Writes never carry over.
 #[derive(Default)]
@@ -87,10 +93,10 @@ impl UserConfig {
     /// The configuration with the caller's overrides; with a `cwd`, also that of a trusted repository there.
     pub(super) async fn read(client: &Client, cwd: Option<&Path>, overrides: &Overrides) -> Result<Self> {
         let mut reply = client.request_raw("config/read", json!({"cwd": cwd})).await.map_err(as_config_error)?;
-        let Some(Value::Object(mut config)) = reply.get_mut("config").map(Value::take) else {
+        let Some(Value::Object(config)) = reply.get_mut("config").map(Value::take) else {
             return Err(Error::new(ErrorKind::Protocol, "Codex's reply to config/read has no configuration"));
         };
-        drop_nulls(&mut config);
+        let mut config = without_nulls(config);
         overrides.apply_to(&mut config);
         serde_json::from_value(config.into()).map_err(|error| {
             Error::new(ErrorKind::Config, format!("can't understand Codex's configuration or an override: {error}"))
@@ -114,34 +120,36 @@ impl UserConfig {
         let chain: Vec<_> = chain.take(self.permissions.len()).collect();
 
         let mut reads = Reads::default();
-        let mut rules = BTreeMap::new();
-        let mut roots = BTreeMap::new();
+        let (mut rules, mut roots) = (Value::Null, Value::Null);
         for profile in chain.into_iter().rev() {
-            roots.extend(&profile.workspace_roots);
+            profile.workspace_roots.iter().for_each(|(root, on)| roots[root] = on.clone());
             for (path, access) in &profile.filesystem {
                 match access {
                     Value::Number(depth) => reads.glob_depth = depth.as_u64(),
-                    Value::Object(below) => {
-                        rules.extend(below.iter().map(|(name, access)| {
-                            ((path.clone(), Some(name.clone()).filter(|name| name != ".")), access)
-                        }))
-                    }
-                    _ => rules.extend([((path.clone(), None), access)]),
+                    Value::Object(below) => below.iter().for_each(|(name, access)| rules[path][name] = access.clone()),
+                    _ => rules[path][ITSELF] = access.clone(),
                 }
             }
         }
-        for (place, access) in rules {
-            let list = if *access == "read" || *access == "write" { &mut reads.allowed } else { &mut reads.denied };
-            if place.0 == ":workspace_roots" {
-                list.extend(roots.iter().filter(|(_, on)| ***on).map(|(root, _)| ((*root).clone(), place.1.clone())));
-            }
-            // Denying the root is how an allow-list starts, and each set-up chooses its own.
-            if place != (":root".to_owned(), None) {
-                list.push(place);
+        for (path, below) in members(&rules) {
+            for (name, access) in members(below) {
+                let list = if *access == "read" || *access == "write" { &mut reads.allowed } else { &mut reads.denied };
+                if path == ":workspace_roots" {
+                    let roots = members(&roots).filter(|(_, on)| **on != false);
+                    list.extend(roots.map(|(root, _)| (root.clone(), name.clone())));
+                }
+                // Denying the root is how an allow-list starts, and each set-up chooses its own.
+                if path != ":root" || name != ITSELF {
+                    list.push((path.clone(), name.clone()));
+                }
             }
         }
         reads
     }
+}
+
+fn members(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    table.as_object().into_iter().flatten()
 }
 
 /// `config/read` words a broken file in several ways, all with the code for an internal error.
@@ -156,9 +164,16 @@ fn as_config_error(error: Error) -> Error {
 }
 
 /// Codex reports an unset key as null.
-fn drop_nulls(table: &mut Map<String, Value>) {
-    table.retain(|_, value| !value.is_null());
-    table.values_mut().filter_map(Value::as_object_mut).for_each(drop_nulls);
+fn without_nulls(table: Map<String, Value>) -> Map<String, Value> {
+    let mut kept = Map::new();
+    for (key, value) in table {
+        match value {
+            Value::Null => {}
+            Value::Object(inner) => _ = kept.insert(key, without_nulls(inner).into()),
+            value => _ = kept.insert(key, value),
+        }
+    }
+    kept
 }
 
 #[cfg(test)]
@@ -178,9 +193,8 @@ mod tests {
             },
         }))
         .unwrap();
-        let env = Some("*.env".to_owned());
-        let denied =
-            [("/a".to_owned(), None), ("/extra".to_owned(), env.clone()), (":workspace_roots".to_owned(), env)];
+        let env = "*.env".to_owned();
+        let denied = [whole("/a"), ("/extra".to_owned(), env.clone()), (":workspace_roots".to_owned(), env)];
         assert_eq!(config.reads().denied, denied);
     }
 }
