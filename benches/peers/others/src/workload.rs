@@ -30,7 +30,7 @@ pub struct Job {
     pub gap: Duration,
     /// How long the first session's consumer sleeps before it reads.
     pub nap: Duration,
-    /// Has this crate leave Codex's configuration as it is, as the other clients always do.
+    /// Leaves Codex's configuration as it is, as the peers always do. Else this crate and the bare loop hide the login.
     pub inherit: bool,
 }
 

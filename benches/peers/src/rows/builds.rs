@@ -6,7 +6,7 @@ use anyhow::Result;
 use nix::sys::resource::UsageWho;
 use others::usage;
 
-use super::{CODES, OURS, Verdict, output};
+use super::{CODES, OURS, Verdict, median, output};
 
 /// Returns the CPU seconds that it took.
 fn cargo(command: &str, args: &[&str]) -> Result<f64> {
@@ -17,14 +17,20 @@ fn cargo(command: &str, args: &[&str]) -> Result<f64> {
     Ok((usage::cpu(UsageWho::RUSAGE_CHILDREN)? - before).as_secs_f64())
 }
 
-fn build(library: &str) -> Result<(f64, f64)> {
-    cargo("clean", &[library])?;
-    Ok((cargo("build", &["small", "--lib"])?, cargo("build", &["small", "--bin", &format!("on-{library}")])?))
+fn library(name: &str) -> Result<f64> {
+    cargo("clean", &[name])?;
+    cargo("build", &["small", "--lib"])
+}
+
+fn program_on(library: &str) -> Result<f64> {
+    cargo("build", &["small", "--bin", &format!("on-{library}")])
 }
 
 pub(super) fn compare() -> Result<Verdict> {
     cargo("build", &["small", "--lib"])?;
-    let ((ours, our_program), (theirs, their_program)) = (build(OURS)?, build(CODES)?);
+    let runs = (0..3).map(|_| Ok((library(OURS)?, library(CODES)?))).collect::<Result<Vec<_>>>()?;
+    let (ours, theirs) = (median(runs.iter().map(|run| run.0)), median(runs.iter().map(|run| run.1)));
+    let (our_program, their_program) = (program_on(OURS)?, program_on(CODES)?);
     Ok(Verdict {
         workload: "Release build of the library crate",
         target: format!("at most half the CPU time of `{CODES}`"),

@@ -42,7 +42,7 @@ impl Stage {
 
     /// A client on real Codex. The others are built beside this program, and ignore the first argument.
     fn client(&self, name: &str, job: Job) -> Result<Command> {
-        let this = this_program();
+        let this = env::current_exe()?;
         let mut command = self.real.command(if name == OURS { this } else { this.with_file_name(name) });
         command.args(["client", &job.prompt()]);
         Ok(command)
@@ -50,19 +50,20 @@ impl Stage {
 
     /// Runs a client on the replay server.
     fn replay(&self, name: &str, job: Job) -> Result<Report> {
-        report(self.client(name, job)?.env("CODEX_BIN", this_program()))
+        report(self.client(name, job)?.env("CODEX_BIN", env::current_exe()?))
     }
-}
-
-/// By the name that it was started with: building the peers may replace the file, which `current_exe` then calls deleted.
-fn this_program() -> std::path::PathBuf {
-    std::path::absolute(env::args_os().next().unwrap_or_default()).unwrap_or_default()
 }
 
 /// Cargo, in this package.
 fn cargo() -> Command {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
+    // `cargo run` sets these. Some build scripts watch them, and would have everything built again.
+    for (name, _) in env::vars_os() {
+        if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            cargo.env_remove(name);
+        }
+    }
     cargo
 }
 
@@ -142,8 +143,8 @@ pub fn print(filters: &[&str]) -> Result<()> {
 pub fn profile(row: &str, program: &str, args: &[&str]) -> Result<()> {
     let (job, stage) = (streams::row(row)?.job, Stage::new()?);
     let mut command = stage.real.command(program);
-    command.env("CODEX_BIN", this_program());
-    command.args(args).arg(this_program()).args(["client", &job.prompt()]);
+    command.env("CODEX_BIN", env::current_exe()?);
+    command.args(args).arg(env::current_exe()?).args(["client", &job.prompt()]);
     ensure!(command.status()?.success(), "{program} failed");
     Ok(())
 }

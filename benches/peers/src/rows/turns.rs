@@ -23,8 +23,9 @@ pub(super) fn compare(stage: &Stage) -> Result<[Verdict; 2]> {
 
     stage.real.script().every_turn(|turn| turn.says(ANSWER));
     let job = Job { turns: TURNS, ..Job::new(Tape::Text, 1) };
-    let entrants = [(OURS, job), (OURS, Job { inherit: true, ..job }), (BARE, job)];
-    let mut times = [const { Vec::new() }; 4];
+    let inheriting = Job { inherit: true, ..job };
+    let entrants = [(OURS, job), (OURS, inheriting), (BARE, job), (BARE, inheriting)];
+    let mut times = [const { Vec::new() }; 5];
     for _ in 0..RUNS {
         for ((client, job), times) in entrants.into_iter().zip(&mut times) {
             let done = report(&mut stage.client(client, job)?)?;
@@ -34,9 +35,9 @@ pub(super) fn compare(stage: &Stage) -> Result<[Verdict; 2]> {
         let mut node = stage.real.command("node");
         node.arg(installed.join("turns.mjs"));
         let turns: Vec<f64> = serde_json::from_str(&output(node.args([&TURNS.to_string(), &job.prompt(), ANSWER]))?)?;
-        times[3].extend(&turns[1..]);
+        times[4].extend(&turns[1..]);
     }
-    let [default, inherit, bare, typescript] = times.map(median);
+    let [default, inherit, bare_hiding, bare, typescript] = times.map(median);
     let verdict = |workload, ours: f64| Verdict {
         workload,
         target: "within 10% of a bare connection; 3x faster than the TypeScript SDK".to_owned(),
@@ -47,8 +48,8 @@ pub(super) fn compare(stage: &Stage) -> Result<[Verdict; 2]> {
         ),
         met: ours <= bare * 1.1 && typescript >= ours * 3.0,
     };
-    Ok([
-        verdict("A warm turn on real Codex, configured as for the others (`inherit`)", inherit),
-        verdict("A warm turn on real Codex, in the default set-up", default),
-    ])
+    let mut by_default = verdict("A warm turn on real Codex, in the default set-up", default);
+    let ours_alone = 100.0 * (default / bare_hiding - 1.0);
+    by_default.measured += &format!("; {ours_alone:+.0}% on a bare connection that hides the login too");
+    Ok([verdict("A warm turn on real Codex, configured as for the others (`inherit`)", inherit), by_default])
 }

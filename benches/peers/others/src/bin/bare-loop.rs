@@ -98,11 +98,19 @@ fn main() -> Result<()> {
     let (input, output) = child.stdin.take().zip(child.stdout.take()).context("both streams are piped")?;
     let output = BufReader::with_capacity(64 << 10, output);
     let mut codex = Connection { input, output, line: String::new(), last_id: 0 };
-    codex.call("initialize", json!({"clientInfo": {"name": "peers", "version": "0"}}))?;
+    let server = codex.call("initialize", json!({"clientInfo": {"name": "peers", "version": "0"}}))?;
+    let mut start = json!({"approvalPolicy": "on-request"});
+    if job.inherit {
+        start["sandbox"] = "read-only".into();
+    } else {
+        let login = format!("{}/auth.json", server["codexHome"].as_str().context("Codex named no home")?);
+        let profile = json!({"filesystem": {":root": "read", login: "deny"}});
+        start["config"] = json!({"default_permissions": "bare", "permissions": {"bare": profile}});
+    }
     codex.send(&json!({"method": "initialized"}))?;
     let mut threads = Threads::default();
     for _ in 0..job.sessions {
-        let started = codex.call("thread/start", json!({"sandbox": "read-only", "approvalPolicy": "on-request"}))?;
+        let started = codex.call("thread/start", start.clone())?;
         threads.add(started["thread"]["id"].as_str().context("the thread has no id")?.to_owned());
     }
     let mut turns = Vec::new();
