@@ -18,13 +18,17 @@ pub fn printable(text: &str) -> String {
     escape(text, &[])
 }
 
-/// As [`printable`], but keeps line feeds and tabs: for showing the model's text, whole or piece by piece.
+/// As [`printable`], but for showing the model's text, whole or piece by piece: it keeps line feeds, tabs, and the
+/// joiners that Persian and emoji need.
 ///
 /// ```
-/// assert_eq!(codex_agent::policy::printable_lines("a\n\tb\x07"), "a\n\tb\\u{7}");
+/// use codex_agent::policy::printable_lines;
+///
+/// assert_eq!(printable_lines("a\n\tb\x07"), "a\n\tb\\u{7}");
+/// assert_eq!(printable_lines("👩\u{200d}💻"), "👩\u{200d}💻");
 /// ```
 pub fn printable_lines(text: &str) -> String {
-    escape(text, &['\n', '\t'])
+    escape(text, &['\n', '\t', '\u{200c}', '\u{200d}'])
 }
 
 fn escape(text: &str, kept: &[char]) -> String {

@@ -1,17 +1,12 @@
 //! A run in words, the same on the command line and over MCP.
 
-use codex_agent::policy::printable;
+use codex_agent::policy::{self, printable};
 
 use super::{Kind, Record, State, now_ms};
 
-/// Text that is safe on a terminal, with its lines and tabs kept, and the joiners that Persian and emoji need.
+/// Text that is safe on a terminal, whichever way its lines end.
 pub(crate) fn printable_lines(text: &str) -> String {
-    const KEPT: [char; 3] = ['\t', '\u{200c}', '\u{200d}'];
-    let escape = |piece: &str| {
-        let body = piece.trim_end_matches(KEPT);
-        printable(body) + &piece[body.len()..]
-    };
-    Vec::from_iter(text.lines().map(|line| String::from_iter(line.split_inclusive(KEPT).map(escape)))).join("\n")
+    Vec::from_iter(text.lines().map(policy::printable_lines)).join("\n")
 }
 
 impl Record {
