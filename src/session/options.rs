@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, ErrorKind, Result,
-    protocol::{AskForApproval, Personality, ReasoningSummary},
+    protocol::{AskForApproval, Personality, ReasoningSummary, SandboxPolicy},
 };
 
 /// Where commands may write without asking.
@@ -41,6 +41,19 @@ pub enum Approval {
 }
 
 impl Sandbox {
+    /// The tightest one that is sure to allow as much writing. What isn't understood may allow anything.
+    pub(crate) fn of(policy: &SandboxPolicy) -> Self {
+        match policy {
+            SandboxPolicy::ReadOnly(_) => Self::ReadOnly,
+            SandboxPolicy::WorkspaceWrite(_) => Self::WorkspaceWrite,
+            _ => Self::FullAccess,
+        }
+    }
+
+    pub(crate) fn covers(self, other: Self) -> bool {
+        self == other || self == Self::FullAccess || other == Self::ReadOnly
+    }
+
     fn as_str(self) -> &'static str {
         match self {
             Self::ReadOnly => "read-only",

@@ -1,5 +1,7 @@
 //! Sub-agents on real Codex, in both of its forms.
 
+use std::time::Duration;
+
 use codex_agent::{
     Decision, ErrorKind, Event, Outcome, Run, Sandbox, Session, Status, policy,
     testing::{Exec, Gate, RealCodex, RealCodexBuilder, Story},
@@ -35,6 +37,25 @@ impl Form {
 
     pub(crate) fn spawn(self, parent: Story, name: &str, story: impl FnOnce(Story) -> Story) -> Story {
         if self == Self::First { parent.spawns_v1(name, story) } else { parent.spawns(name, story) }
+    }
+
+    /// Returns the thread of a sub-agent that may write, and has finished its task.
+    pub(crate) async fn leave_a_writing_agent(self, real: &RealCodex, session: &Session) -> String {
+        real.script().turn(|t| self.spawn(t, "kid", |t| t.says("Ready")).waits_for_agents());
+        let run = session.run("Delegate").sandbox(Sandbox::WorkspaceWrite).start().await.unwrap();
+        let events: Vec<_> = run.collect().await;
+        let Some(Event::Agent { agent, .. }) = events.iter().find(|event| of_agent(event).is_some()) else { panic!() };
+        agent.thread_id.clone()
+    }
+
+    pub(crate) async fn assert_a_new_task_is_stopped(self, real: &RealCodex, session: &Session, agent: &str) {
+        let tool = if self == Self::First { "multi_agent_v1.send_input" } else { "collaboration.followup_task" };
+        let task = serde_json::json!({"target": agent, "message": "Write it"});
+        real.script().turn_for("Again", |t| t.calls_raw(tool, task).stalls()).every_turn(|t| t.stalls());
+        let mut run = session.run("Again").timeout(Duration::from_secs(30)).start().await.unwrap();
+        let ending = agents_ending(&mut run).await;
+        let cause = ending.error().unwrap().kind();
+        assert_eq!((ending.status(), cause), (Status::Interrupted, ErrorKind::Sandbox), "{self:?}");
     }
 }
 
@@ -167,18 +188,11 @@ async fn a_sub_agent_can_be_cancelled_the_moment_that_it_is_announced() {
 
 #[tokio::test]
 async fn a_read_only_run_cannot_put_a_writing_runs_sub_agent_back_to_work() {
-    let (real, session) = Form::First.open().await;
-    real.script().turn(|t| t.spawns_v1("kid", |t| t.says("Ready")).waits_for_agents());
-    let run = session.run("Delegate").sandbox(Sandbox::WorkspaceWrite).start().await.unwrap();
-    let events: Vec<_> = run.collect().await;
-    let Some(Event::Agent { agent, .. }) = events.iter().find(|event| of_agent(event).is_some()) else { panic!() };
-
-    let task = serde_json::json!({"target": agent.thread_id, "message": "Write it"});
-    real.script().turn_for("Again", |t| t.calls_raw("multi_agent_v1.send_input", task).stalls());
-    real.script().turn_for("Write it", |t| t.stalls());
-    let mut run = session.run("Again").start().await.unwrap();
-    let ending = agents_ending(&mut run).await;
-    assert_eq!((ending.status(), ending.error().unwrap().kind()), (Status::Interrupted, ErrorKind::Sandbox));
+    for form in FORMS {
+        let (real, session) = form.open().await;
+        let agent = form.leave_a_writing_agent(&real, &session).await;
+        form.assert_a_new_task_is_stopped(&real, &session, &agent).await;
+    }
 }
 
 async fn agents_ending(run: &mut Run) -> Outcome {

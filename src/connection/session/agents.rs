@@ -73,7 +73,7 @@ impl Session {
     /// A later run can give a sub-agent more work, and Codex has no way to tighten the sandbox that it was spawned with.
     pub(super) fn check_agent_sandbox(&mut self, place: usize, cx: &mut Context) {
         if let (Some(its), Some(now)) = (self.threads[place].sandbox, self.threads[OWN].sandbox)
-            && its as u8 > now as u8
+            && !now.covers(its)
         {
             let message =
                 format!("the sub-agent has an earlier run's {its} sandbox, not {now}. Have a new one spawned");

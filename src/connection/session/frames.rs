@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Audience, OWN, Session, run::Run, tally::phase_of};
+use super::{Audience, OWN, Session, rejoin::Work, run::Run, tally::phase_of};
 use crate::{
     Event,
     connection::{
@@ -115,7 +115,7 @@ impl Session {
                     FileChangePatchUpdated(update) => thread.items.update_patch(&update.item_id, &update.changes),
                     ThreadStatusChanged(change) => match change.status {
                         ThreadStatus::Active(_) => {
-                            self.rejoin(place, cx);
+                            self.rejoin(place, Work::New, cx);
                             self.on_idle(place, false, cx);
                         }
                         ThreadStatus::Unknown(_) => {}

@@ -21,7 +21,9 @@ use std::{
 use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 
-use self::{items::OpenItems, requests::OpenRequest, resting::Resting, run::Run, tally::Meter, turn::Turn};
+use self::{
+    items::OpenItems, rejoin::Work, requests::OpenRequest, resting::Resting, run::Run, tally::Meter, turn::Turn,
+};
 pub(crate) use self::{
     requests::not_parked,
     run::{Bounds, Kickoff, Progress, Reservation, RunKey, RunPlan, Watched},
@@ -141,7 +143,8 @@ pub(super) enum Purpose {
     /// To learn the name of the sub-agent at this place, with so many tries left.
     Name(usize, u8),
     EarlierAgents,
-    Rejoin,
+    /// To subscribe to the sub-agent at this place.
+    Rejoin(usize, Work),
     Release,
 }
 
@@ -212,7 +215,7 @@ impl Session {
             Purpose::Steer(serial, replier) => _ = replier.send(self.on_steer_reply(serial, reply)),
             Purpose::Name(place, tries) => self.on_agent_name(place, tries, reply, cx),
             Purpose::EarlierAgents => self.on_earlier_agents(reply, cx),
-            Purpose::Rejoin => {}
+            Purpose::Rejoin(place, work) => self.on_rejoined(place, work, reply, cx),
             Purpose::Release => {
                 if let Stage::Releasing(due) = &mut self.stage {
                     *due -= 1;
@@ -250,7 +253,7 @@ impl Session {
     fn release(&mut self, cx: &mut Context) {
         self.close_requests(|_| true, cx);
         // A subscription that waits to be tried again would outlast the unsubscribe.
-        cx.calls.retract(&|waiter| matches!(waiter, Waiter::Session(key, Purpose::Rejoin) if *key == self.key));
+        cx.calls.retract(&|waiter| matches!(waiter, Waiter::Session(key, Purpose::Rejoin(..)) if *key == self.key));
         let mut due = 0;
         for place in (0..self.threads.len()).rev() {
             if self.threads[place].has_commands {

@@ -1,17 +1,30 @@
 //! Sub-agents that were spawned before this client arrived. Resuming a thread subscribes to none of them.
 
+use std::{cmp::Reverse, collections::BinaryHeap};
+
 use serde_json::value::RawValue;
 
 use super::{OWN, Purpose, Session, Thread, turn::TurnKind};
 use crate::{
-    Result,
-    connection::context::Context,
+    Result, Sandbox,
+    connection::{
+        context::Context,
+        frame::{member, text_at},
+    },
     policy::Agent,
-    protocol::{self, ThreadListParams, ThreadListResponse, ThreadResumeParams, ThreadSortKey, ThreadStatus},
+    protocol::{ThreadListParams, ThreadResumeParams, ThreadSortKey},
 };
 
 /// The most that Codex puts on a page.
 const PAGE: i64 = 100;
+
+/// What a sub-agent is doing when it is rejoined.
+pub(in crate::connection) enum Work {
+    /// It was at it when the session was resumed.
+    Earlier,
+    /// It has been given a task since.
+    New,
+}
 
 impl Session {
     pub(super) fn list_earlier_agents(&mut self, cursor: Option<String>, cx: &mut Context) {
@@ -27,50 +40,64 @@ impl Session {
     }
 
     pub(super) fn on_earlier_agents(&mut self, reply: Result<&RawValue>, cx: &mut Context) {
-        let page = reply.ok().and_then(|reply| serde_json::from_str::<ThreadListResponse>(reply.get()).ok());
-        let Some(mut page) = page.filter(|_| !self.is_closing()) else { return };
+        let Some(page) = reply.ok().map(RawValue::get).filter(|_| !self.is_closing()) else { return };
+        let listed = member(page, "data").and_then(|data| serde_json::from_str::<Vec<&RawValue>>(data.get()).ok());
+        let mut by_id = BinaryHeap::new();
+        for thread in listed.unwrap_or_default() {
+            by_id.extend(text_at(thread.get(), &["id"]).map(|id| Reverse((id, thread.get()))));
+        }
         let known = self.threads.len();
         // Ids grow with time, so parents come before their children.
-        page.data.sort_by(|a, b| a.id.cmp(&b.id));
-        for listed in page.data.into_iter().filter(|listed| !matches!(listed.status, ThreadStatus::NotLoaded(_))) {
-            self.add_earlier_agent(listed, cx);
+        while let Some(Reverse((id, thread))) = by_id.pop() {
+            self.add_earlier_agent(id, thread, cx);
         }
         // The latest come first, so a page with no loaded thread is the last that matters.
-        if page.next_cursor.is_some() && self.threads.len() > known {
-            self.list_earlier_agents(page.next_cursor, cx);
+        if let Some(cursor) = text_at(page, &["nextCursor"]).filter(|_| self.threads.len() > known) {
+            self.list_earlier_agents(Some(cursor), cx);
         }
     }
 
-    fn add_earlier_agent(&mut self, listed: protocol::Thread, cx: &mut Context) {
-        let Some(parent_thread_id) = listed.parent_thread_id else { return };
-        let place = match self.place_of(&listed.id) {
+    fn add_earlier_agent(&mut self, thread_id: String, listed: &str, cx: &mut Context) {
+        let status = text_at(listed, &["status", "type"]).filter(|status| status != "notLoaded");
+        let (Some(status), Some(parent_thread_id)) = (status, text_at(listed, &["parentThreadId"])) else { return };
+        let place = match self.place_of(&thread_id) {
             Some(place) => place,
-            None if self.has_room_for(&listed.id, cx) => {
+            None if self.has_room_for(&thread_id, cx) => {
                 let parent = self.place_of(&parent_thread_id).unwrap_or(OWN);
-                let agent =
-                    Agent { thread_id: listed.id, parent_thread_id, name: listed.agent_nickname, call_id: None };
+                let name = text_at(listed, &["agentNickname"]);
+                let agent = Agent { thread_id, parent_thread_id, name, call_id: None };
                 self.add_thread(Thread::new(agent.thread_id.as_str().into(), Some(agent), Some(parent)), cx)
             }
             None => return,
         };
         self.threads[place].unsubscribed = place != OWN;
-        if matches!(listed.status, ThreadStatus::Active(_)) {
-            self.rejoin(place, cx);
+        if status == "active" {
+            self.rejoin(place, Work::Earlier, cx);
         }
     }
 
     /// Subscribes to a sub-agent that is working, which repeats its open requests. An idle one has to wait until it
     /// works again: if Codex unloaded it meanwhile, a resume would load it with the user's default settings.
-    pub(super) fn rejoin(&mut self, place: usize, cx: &mut Context) {
+    pub(super) fn rejoin(&mut self, place: usize, work: Work, cx: &mut Context) {
         if self.is_releasing() || !std::mem::take(&mut self.threads[place].unsubscribed) {
             return;
         }
         let mut params = ThreadResumeParams::new(&*self.threads[place].id);
         params.exclude_turns = Some(true);
-        cx.control(&params, self.waiter(Purpose::Rejoin));
+        cx.control(&params, self.waiter(Purpose::Rejoin(place, work)));
         if self.threads[place].turn.is_none() {
             self.begin_agent_turn(place, cx);
             self.look_up(place, cx);
+        }
+    }
+
+    /// Only this reply tells which sandbox the sub-agent was spawned with.
+    pub(super) fn on_rejoined(&mut self, place: usize, work: Work, reply: Result<&RawValue>, cx: &mut Context) {
+        let Ok(reply) = reply else { return };
+        let policy = member(reply.get(), "sandbox").and_then(|policy| serde_json::from_str(policy.get()).ok());
+        self.threads[place].sandbox = Some(policy.as_ref().map_or(Sandbox::FullAccess, Sandbox::of));
+        if matches!(work, Work::New) {
+            self.check_agent_sandbox(place, cx);
         }
     }
 

@@ -128,7 +128,7 @@ impl Grant {
     /// The tightest sandbox that is sure to allow as much.
     pub(super) fn sandbox(&self) -> Sandbox {
         match self {
-            Self::Policy(policy) => Access::of(policy).sandbox,
+            Self::Policy(policy) => Sandbox::of(policy),
             Self::Profile(_) => Sandbox::FullAccess,
             Self::Isolated => Sandbox::ReadOnly,
         }
@@ -163,15 +163,12 @@ pub(super) struct Access<'a> {
 
 impl<'a> Access<'a> {
     pub(super) fn of(policy: &'a SandboxPolicy) -> Self {
-        let (sandbox, network, folders) = match policy {
-            SandboxPolicy::ReadOnly(policy) => (Sandbox::ReadOnly, policy.network_access, None),
-            SandboxPolicy::WorkspaceWrite(policy) => {
-                (Sandbox::WorkspaceWrite, policy.network_access, policy.writable_roots.as_deref())
-            }
-            // What isn't understood may allow anything.
-            _ => (Sandbox::FullAccess, Some(true), None),
+        let (network, folders) = match policy {
+            SandboxPolicy::ReadOnly(policy) => (policy.network_access, None),
+            SandboxPolicy::WorkspaceWrite(policy) => (policy.network_access, policy.writable_roots.as_deref()),
+            _ => (Some(true), None),
         };
-        Self { sandbox, network: network.unwrap_or(false), folders: folders.unwrap_or_default() }
+        Self { sandbox: Sandbox::of(policy), network: network.unwrap_or(false), folders: folders.unwrap_or_default() }
     }
 
     pub(super) fn is_least(&self) -> bool {
@@ -180,7 +177,7 @@ impl<'a> Access<'a> {
 
     fn covers(&self, other: &Self) -> bool {
         self.sandbox == Sandbox::FullAccess
-            || ((other.sandbox == Sandbox::ReadOnly || other.sandbox == self.sandbox)
+            || (self.sandbox.covers(other.sandbox)
                 && (self.network || !other.network)
                 && other.folders.iter().all(|folder| self.folders.iter().any(|granted| folder.starts_with(granted))))
     }

@@ -59,3 +59,19 @@ async fn a_client_that_reattaches_gets_the_sub_agents_with_their_requests_and_ca
         sleeper.gone().await;
     }
 }
+
+#[tokio::test]
+async fn a_read_only_run_cannot_put_a_sub_agent_from_before_the_resume_back_to_work() {
+    for form in FORMS {
+        let real = form.real().start().await.unwrap();
+        let server = Server::start(&real).await;
+        let mut link = Link::to(server.port).await;
+        let lost = connect(Client::builder(), link.port).await;
+        let session = lost.session(real.workspace()).start().await.unwrap();
+        let agent = form.leave_a_writing_agent(&real, &session).await;
+        link.cut().await;
+
+        let session = server.client().await.resume(&session.reference()).start().await.unwrap();
+        form.assert_a_new_task_is_stopped(&real, &session, &agent).await;
+    }
+}
