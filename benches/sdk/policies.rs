@@ -27,4 +27,8 @@ pub(crate) fn checks(criterion: &mut Criterion) {
         measure(format!("allow_edits_in/{count} files"), policy::allow_edits_in(folder), &patch, Decision::Allow);
         measure(format!("deny_outside/{count} files"), policy::deny_outside(folder), &patch, Decision::Abstain);
     }
+    let deep = folder.join("deeper/".repeat(100));
+    std::fs::create_dir_all(&deep).unwrap();
+    let patch = || Request::edit(folder, [deep.join("file")]);
+    measure("allow_edits_in/100 folders deep".into(), policy::allow_edits_in(folder), &patch, Decision::Allow);
 }

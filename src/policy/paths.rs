@@ -2,6 +2,7 @@
 
 use std::{
     io::ErrorKind::{NotADirectory, NotFound},
+    iter,
     path::{Component, Path, PathBuf},
 };
 
@@ -24,7 +25,7 @@ impl Folder {
     /// Whether `path` is known to lead to this folder or into it.
     #[inline]
     pub(super) fn contains(&self, path: &Path) -> bool {
-        self.locate(path).is_some()
+        readings(path).all(|path| self.locate(&path).is_some())
     }
 
     /// Whether writing, replacing or deleting the file at `path` is known to change nothing outside this folder.
@@ -42,23 +43,39 @@ impl Folder {
             let name = part.as_os_str().to_string_lossy();
             PROTECTED.iter().any(|protected| name.trim_end_matches(['.', ' ']).eq_ignore_ascii_case(protected))
         };
-        // Each step of the way counts: a protected name may itself be a link to an ordinary one.
-        path.ancestors().any(|step| {
-            let named = step.parent().and_then(|parent| self.locate(parent)).zip(step.file_name());
-            let places = [self.locate(step), named.map(|(parent, name)| parent.join(name))];
-            places.iter().flatten().any(|place| place.components().any(is_protected))
+        readings(path).any(|path| {
+            // Each link on the way counts too: a protected name may itself be a link to an ordinary one.
+            let steps = from_the_root(&path).map_while(|step| Some((step, step.symlink_metadata().ok()?)));
+            let links = steps.filter(|(_, entry)| entry.is_symlink());
+            let links = links.filter_map(|(link, _)| Some(self.locate(link.parent()?)?.join(link.file_name()?)));
+            links.chain(self.locate(&path)).any(|place| place.components().any(is_protected))
         })
     }
 
     /// Where in this folder `path` leads.
     #[inline]
     fn locate(&self, path: &Path) -> Option<PathBuf> {
-        let root = self.0.as_ref()?;
-        let place = resolve(path)?.strip_prefix(root).ok()?.to_owned();
-        // The kernel follows a link before `..`, but Codex and `cd` fold `..` first. Both must stay inside.
-        let climbs = path.components().any(|part| part == Component::ParentDir);
-        (!climbs || resolve(&fold(path))?.starts_with(root)).then_some(place)
+        Some(resolve(path)?.strip_prefix(self.0.as_ref()?).ok()?.to_owned())
     }
+}
+
+/// What `path` may be taken to mean: the kernel follows a link before `..`, but Codex and `cd` fold `..` first.
+#[inline]
+fn readings(path: &Path) -> impl Iterator<Item = PathBuf> {
+    let climbs = path.components().any(|part| part == Component::ParentDir);
+    iter::once(without_trailing_slash(path)).chain(climbs.then(|| fold(path)))
+}
+
+/// It would hide a link from `symlink_metadata`.
+#[inline]
+fn without_trailing_slash(path: &Path) -> PathBuf {
+    path.components().collect()
+}
+
+/// Each step of the way. In this order, the folders that exist bound the cost, and not the model's text.
+#[inline]
+fn from_the_root(path: &Path) -> impl Iterator<Item = &Path> {
+    Vec::from_iter(path.ancestors()).into_iter().rev()
 }
 
 /// Whether the file has a second name, which may be anywhere.
@@ -80,11 +97,9 @@ fn resolve(path: &Path) -> Option<PathBuf> {
     if !path.is_absolute() || path.as_os_str().len() > LONGEST_PATH {
         return None;
     }
-    // A trailing slash would hide a dangling link from `symlink_metadata`.
-    let path = PathBuf::from_iter(path.components());
-    // From the root down, so that the folders that exist bound the cost, and not the model's text.
+    let path = without_trailing_slash(path);
     let mut existing = None;
-    for step in Vec::from_iter(path.ancestors()).into_iter().rev() {
+    for step in from_the_root(&path) {
         match step.symlink_metadata() {
             Ok(_) => existing = Some(step),
             Err(error) if matches!(error.kind(), NotFound | NotADirectory) => break,

@@ -196,7 +196,8 @@ fn path_rules_judge_where_a_path_leads() {
     ] {
         assert_eq!(both(&["a", out]), [Abstain, Deny], "{out}");
     }
-    for guarded in [".git/hooks/pre-commit", ".GIT/config", "src/.git", "meta/config", ".codex/config.toml", "hard"] {
+    let by_name = [".git/hooks/pre-commit", ".GIT/config", "src/.git", ".codex", ".codex/", ".codex/deep/config.toml"];
+    for guarded in by_name.into_iter().chain(["meta/config", "deep/../meta/config", "hard"]) {
         assert_eq!(both(&[guarded]), [Abstain, Abstain], "{guarded}");
     }
 
