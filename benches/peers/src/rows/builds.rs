@@ -28,6 +28,7 @@ fn program_on(library: &str) -> Result<f64> {
 
 pub(super) fn compare() -> Result<Verdict> {
     cargo("build", &["small", "--lib"])?;
+    // Fewer runs than the other rows have, since each takes minutes.
     let runs = (0..3).map(|_| Ok((library(OURS)?, library(CODES)?))).collect::<Result<Vec<_>>>()?;
     let (ours, theirs) = (median(runs.iter().map(|run| run.0)), median(runs.iter().map(|run| run.1)));
     let (our_program, their_program) = (program_on(OURS)?, program_on(CODES)?);

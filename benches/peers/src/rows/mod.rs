@@ -23,7 +23,7 @@ const SDK: &str = "codex-app-server-sdk";
 const BARE: &str = "bare-loop";
 
 /// How many runs a median is taken of.
-const RUNS: usize = 7;
+const RUNS: usize = 9;
 
 /// Real Codex on the scripted model, and its recording.
 struct Stage {

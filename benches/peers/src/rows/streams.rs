@@ -48,9 +48,9 @@ struct Runs(Vec<Report>);
 
 impl Runs {
     /// Takes turns, so that a slow spell of the machine hits all alike.
-    fn interleaved<const N: usize>(stage: &Stage, runs: usize, entrants: [(&str, Job); N]) -> Result<[Self; N]> {
+    fn interleaved<const N: usize>(stage: &Stage, entrants: [(&str, Job); N]) -> Result<[Self; N]> {
         let mut all = entrants.map(|_| Self(Vec::new()));
-        for _ in 0..runs {
+        for _ in 0..RUNS {
             for ((client, job), runs) in entrants.iter().zip(&mut all) {
                 runs.0.push(stage.replay(client, *job)?);
             }
@@ -85,7 +85,7 @@ fn size(stage: &Stage, job: Job) -> Result<(usize, usize)> {
 
 impl Row {
     pub(super) fn compare(&self, stage: &Stage, tables: &mut Tables) -> Result<()> {
-        let all = Runs::interleaved(stage, RUNS, CLIENTS.map(|client| (client, self.job)))?;
+        let all = Runs::interleaved(stage, CLIENTS.map(|client| (client, self.job)))?;
         let [ours, codes, sdk, bare] = &all;
         let expected = &bare.0[0];
         ensure!(ours.faulty(expected) == 0, "{OURS} did not deliver what the bare loop did: {:?}", ours.0);
@@ -123,7 +123,7 @@ impl Row {
 
 /// Two sessions in a flood, with both consumers awake and with one asleep.
 pub(super) fn sleeper(stage: &Stage) -> Result<Verdict> {
-    let [asleep, awake] = Runs::interleaved(stage, 5, [(OURS, ASLEEP), (OURS, AWAKE)])?;
+    let [asleep, awake] = Runs::interleaved(stage, [(OURS, ASLEEP), (OURS, AWAKE)])?;
     let lost = asleep.faulty(&stage.replay(BARE, AWAKE)?) > 0;
     let share = (asleep.peak_mib() - awake.peak_mib()) * MIB / size(stage, ASLEEP)?.1 as f64;
     let (beside_sleeper, beside_reader) = (asleep.turn_ms(), awake.turn_ms());
@@ -145,9 +145,7 @@ pub(super) fn tenfold(stage: &Stage) -> Result<Verdict> {
     let (mut worst, mut ratios) = (0.0_f64, Vec::new());
     for (name, job) in ROWS.iter().map(|row| (row.name, row.job)).chain([("sleeper", ASLEEP)]) {
         let larger = Job { repeats: job.repeats * 10, ..job };
-        // The two that spend seconds waiting get fewer runs.
-        let runs = if job.gap.is_zero() && job.nap.is_zero() { 5 } else { 3 };
-        let [small, large] = Runs::interleaved(stage, runs, [(OURS, job), (OURS, larger)])?;
+        let [small, large] = Runs::interleaved(stage, [(OURS, job), (OURS, larger)])?;
         let expected = stage.replay(BARE, Job { gap: Duration::ZERO, ..larger })?;
         ensure!(large.faulty(&expected) == 0, "{OURS} did not deliver what the bare loop did: {:?}", large.0);
         let ratio = large.cpu_ms() / small.cpu_ms();
