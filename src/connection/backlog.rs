@@ -124,6 +124,7 @@ impl BacklogWriter {
     }
 
     pub(super) fn push_piece(&mut self, source: &Arc<Source>, text: &str) {
+        // A long piece would gain nothing from being packed.
         let Ok(length) = u16::try_from(text.len()) else { return self.push(source.event(text.to_owned()), text.len()) };
         if !self.source.as_ref().is_some_and(|last| Arc::ptr_eq(last, source)) {
             self.source = Some(source.clone());
@@ -227,7 +228,30 @@ impl Drop for BacklogReader {
 
 #[cfg(test)]
 mod tests {
+    use futures::{FutureExt, StreamExt};
+
     use super::*;
+
+    #[test]
+    fn pieces_of_any_length_and_events_keep_their_order_across_deliveries() {
+        let source = |id: &str| {
+            Arc::new(Source { kind: DeltaKind::Output, item_id: id.into(), phase: Phase::Unstated, agent: None })
+        };
+        let (sources, (mut writer, mut reader), mut sent) = ([source("a"), source("b")], backlog(), Vec::new());
+        for (nth, length) in [1, 65_535, 65_536, 0, 2, 70_000, 3].into_iter().enumerate() {
+            let (source, text) = (&sources[nth / 2 % 2], nth.to_string().repeat(length));
+            writer.push_piece(source, &text);
+            sent.push(source.event(text));
+            if nth % 3 == 1 {
+                writer.push(Event::Diff(nth.to_string()), 1);
+                sent.push(Event::Diff(nth.to_string()));
+                writer.deliver(usize::MAX);
+            }
+        }
+        drop(writer);
+        let read = futures::stream::poll_fn(|cx| reader.poll_next(cx));
+        assert!(read.collect::<Vec<_>>().now_or_never() == Some(sent));
+    }
 
     #[test]
     fn a_short_frame_is_charged_the_memory_that_its_event_takes() {
