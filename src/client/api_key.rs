@@ -6,15 +6,16 @@ use std::{
     task::{Context, Poll, ready},
 };
 
+use futures::future::try_join;
 use memchr::{memmem::Finder, memrchr};
+use serde_json::Value;
 use tokio::io::{AsyncRead, ReadBuf};
 
+use super::Call;
 use crate::{
     Client, Error, ErrorKind, Result, Transport,
-    protocol::{
-        ApiKeyLoginAccountParams, CliAuthCredentialsStoreMode, ConfigReadParams, ConfigRequirementsReadParams,
-        LoginAccountParams,
-    },
+    connection::Outgoing,
+    protocol::{ApiKeyLoginAccountParams, ConfigReadParams, ConfigRequirementsReadParams, LoginAccountParams},
     transport::Launch,
 };
 
@@ -80,14 +81,15 @@ impl ApiKey {
 
 /// An administrator's configuration and requirements outrank the command line.
 async fn keeps_login_in_memory(client: &Client) -> Result<bool> {
-    let (read, required) = tokio::try_join!(
-        client.request(ConfigReadParams::new()).into_future(),
-        client.request(ConfigRequirementsReadParams::new()).into_future(),
-    )?;
-    Ok(match required.requirements.and_then(|required| required.cli_auth_credentials_store) {
-        Some(store) => store == CliAuthCredentialsStoreMode::Ephemeral,
-        None => read.config.extra.get(STORE).is_some_and(|store| store == "ephemeral"),
-    })
+    // Untyped, or every program would compile the decoders of the whole configuration for these two words.
+    let ask = |request| Call::<Value>::new(client.clone(), request).into_future();
+    let (read, required) = try_join(
+        ask(Outgoing::typed(&ConfigReadParams::new())),
+        ask(Outgoing::typed(&ConfigRequirementsReadParams::new())),
+    )
+    .await?;
+    let required = Some(&required["requirements"]["cliAuthCredentialsStore"]).filter(|store| !store.is_null());
+    Ok(*required.unwrap_or(&read["config"][STORE]) == "ephemeral")
 }
 
 /// Overwrites a secret with asterisks wherever it occurs in a stream of lines.

@@ -8,6 +8,7 @@ use std::{
     time::Duration,
 };
 
+use futures::FutureExt;
 use serde_json::Value;
 
 use super::{AccountStatus, Client, Inner, api_key::ApiKey};
@@ -227,12 +228,17 @@ impl ClientBuilder {
 /// # Starting
 impl ClientBuilder {
     /// Starts `codex app-server` and shakes hands with it. Cancel safe: the process is ended.
-    pub async fn spawn(mut self) -> Result<Client> {
+    pub async fn spawn(self) -> Result<Client> {
+        // Boxed and erased, so that callers' futures stay small, and so does the code that drops them.
+        self.start_signed_in().boxed().await
+    }
+
+    async fn start_signed_in(mut self) -> Result<Client> {
         if self.api_key.is_none() {
             // A Codex that keeps its login in memory can't see a stored one, so an ordinary one has to look first.
             let client = self.start().await?;
             self.api_key = ApiKey::in_environment(&self.launch);
-            if self.api_key.is_none() || client.account().await != Ok(AccountStatus::SignedOut) {
+            if self.api_key.is_none() || !matches!(client.account().await, Ok(AccountStatus::SignedOut)) {
                 return Ok(client);
             }
             client.close().await?;

@@ -218,15 +218,28 @@ macro_rules! union {
     };
 }
 
+/// Items are within many replies, and this crate decodes them anyway, so its users need not compile that again.
+macro_rules! inline_unless_common {
+    (ThreadItem $function:item) => {
+        #[inline(never)]
+        $function
+    };
+    ($other:ident $function:item) => {
+        #[inline]
+        $function
+    };
+}
+
 /// Objects told apart by the value of one member: `{"type": "tag", ...}`.
 macro_rules! tagged {
     ($(#[$doc:meta])* $name:ident by $key:literal { $($variant:ident($body:ty) = $tag:literal,)+ }) => {
         union!($(#[$doc])* $name, Some($key), {} { $($variant($body) = $tag,)+ });
 
         impl Decode for $name {
-            #[inline]
-            fn decode(&mut self, token: Token<'_>) -> Decoded {
-                decode_tagged(token, $key, self)
+            inline_unless_common! { $name
+                fn decode(&mut self, token: Token<'_>) -> Decoded {
+                    decode_tagged(token, $key, self)
+                }
             }
         }
 

@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use futures::FutureExt;
 use serde_json::Value;
 
 use super::{
@@ -199,8 +200,8 @@ impl SessionBuilder {
             }
             settings.setup = Mode::Inherit;
         }
-        // Boxed, so that callers' futures stay small.
-        Box::pin(Opening { client, origin, settings, policy, tools: Tools::new(tools)? }.open()).await
+        // Boxed and erased, so that callers' futures stay small, and so does the code that drops them.
+        Opening { client, origin, settings, policy, tools: Tools::new(tools)? }.open().boxed().await
     }
 }
 

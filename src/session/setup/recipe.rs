@@ -121,7 +121,7 @@ impl Recipe {
         recipe.switch_off_hooks(hooks)?;
         recipe.switch_off(&OFF_BY_DEFAULT)?;
         // A tool that calls itself read-only, or that the user approved once, would run unasked and unsandboxed.
-        for (name, server) in &recipe.user.mcp_servers {
+        for (name, server) in &recipe.user.mcp_servers.0 {
             recipe.config.require(&["mcp_servers", name, "default_tools_approval_mode"], "prompt")?;
             for tool in server.tools.keys() {
                 recipe.config.require(&["mcp_servers", name, "tools", tool, "approval_mode"], "prompt")?;
@@ -164,7 +164,7 @@ impl Recipe {
         for folder in recipe.cwd.ancestors() {
             config.require(&["projects", &folder.to_string_lossy(), "trust_level"], "untrusted")?;
         }
-        for name in recipe.user.mcp_servers.keys() {
+        for (name, _) in &recipe.user.mcp_servers.0 {
             config.require(&["mcp_servers", name, "enabled"], false)?;
         }
         // An unlisted skill is still loaded when the prompt mentions it, as a quoted diff may.

@@ -1,11 +1,8 @@
 //! The parts of the user's Codex configuration that a set-up must know.
 
-use std::{
-    collections::BTreeMap,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
 use super::overrides::Overrides;
@@ -21,12 +18,12 @@ pub(super) struct UserConfig {
     pub(super) sandbox_mode: Option<Sandbox>,
     pub(super) sandbox_workspace_write: WorkspaceWrite,
     pub(super) default_permissions: Option<String>,
-    permissions: BTreeMap<String, Profile>,
-    pub(super) mcp_servers: BTreeMap<String, McpServer>,
+    permissions: Table<Profile>,
+    pub(super) mcp_servers: Table<McpServer>,
     pub(super) features: Map<String, Value>,
     pub(super) shell_environment_policy: EnvironmentPolicy,
     model_provider: Option<String>,
-    model_providers: BTreeMap<String, Provider>,
+    model_providers: Table<Provider>,
     pub(super) model_reasoning_effort: Option<Effort>,
     pub(super) model_reasoning_summary: Option<ReasoningSummary>,
     pub(super) personality: Option<Personality>,
@@ -62,13 +59,36 @@ pub(super) struct EnvironmentPolicy {
     pub(super) set: Map<String, Value>,
     pub(super) exclude: Vec<String>,
     pub(super) include_only: Vec<String>,
-    pub(super) filters: BTreeMap<String, String>,
+    pub(super) filters: Map<String, Value>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Provider {
     requires_openai_auth: bool,
+}
+
+/// Named sections. A list, since a map costs every user's build thousands of lines for each type of value.
+#[derive(Default, Deserialize)]
+#[serde(try_from = "Map<String, Value>", bound = "T: DeserializeOwned")]
+pub(super) struct Table<T>(pub(super) Vec<(String, T)>);
+
+impl<T> Table<T> {
+    fn get(&self, name: &str) -> Option<&T> {
+        self.0.iter().find(|(key, _)| key == name).map(|(_, section)| section)
+    }
+}
+
+impl<T: DeserializeOwned> TryFrom<Map<String, Value>> for Table<T> {
+    type Error = serde_json::Error;
+
+    fn try_from(sections: Map<String, Value>) -> serde_json::Result<Self> {
+        let mut table = Vec::new();
+        for (name, section) in sections {
+            table.push((name, serde_json::from_value(section)?));
+        }
+        Ok(Self(table))
+    }
 }
 
 /// A path in a permission profile's `filesystem` table, and a path below it or [`ITSELF`].
@@ -117,7 +137,7 @@ impl UserConfig {
         let find = |name: &Option<String>| self.permissions.get(name.as_deref()?);
         let chain = std::iter::successors(find(&self.default_permissions), |profile| find(&profile.extends));
         // The bound ends a cycle, which Codex reports itself.
-        let chain: Vec<_> = chain.take(self.permissions.len()).collect();
+        let chain: Vec<_> = chain.take(self.permissions.0.len()).collect();
 
         let mut reads = Reads::default();
         let (mut rules, mut roots) = (Value::Null, Value::Null);
