@@ -43,7 +43,7 @@ impl Folder {
             let name = part.as_os_str().to_string_lossy();
             PROTECTED.iter().any(|protected| name.trim_end_matches(['.', ' ']).eq_ignore_ascii_case(protected))
         };
-        readings(path).any(|path| {
+        readings(&without_trailing_slash(path)).any(|path| {
             // Each link on the way counts too: a protected name may itself be a link to an ordinary one.
             let steps = from_the_root(&path).map_while(|step| Some((step, step.symlink_metadata().ok()?)));
             let links = steps.filter(|(_, entry)| entry.is_symlink());
@@ -61,9 +61,9 @@ impl Folder {
 
 /// What `path` may be taken to mean: the kernel follows a link before `..`, but Codex and `cd` fold `..` first.
 #[inline]
-fn readings(path: &Path) -> impl Iterator<Item = PathBuf> {
+fn readings(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let climbs = path.components().any(|part| part == Component::ParentDir);
-    iter::once(without_trailing_slash(path)).chain(climbs.then(|| fold(path)))
+    iter::once(path.to_owned()).chain(climbs.then(|| fold(path)))
 }
 
 /// It would hide a link from `symlink_metadata`.

@@ -193,6 +193,7 @@ fn path_rules_judge_where_a_path_leads() {
         "out/back",
         "deep/../../a",
         &"new/".repeat(2000),
+        &("./".repeat(3000) + "a"),
     ] {
         assert_eq!(both(&["a", out]), [Abstain, Deny], "{out}");
     }
