@@ -39,23 +39,27 @@ impl Form {
         if self == Self::First { parent.spawns_v1(name, story) } else { parent.spawns(name, story) }
     }
 
-    /// Returns the thread of a sub-agent that may write, and has finished its task.
-    pub(crate) async fn leave_a_writing_agent(self, real: &RealCodex, session: &Session) -> String {
+    /// Returns the thread of a sub-agent that has finished its task.
+    pub(crate) async fn leave_an_agent(self, real: &RealCodex, session: &Session, sandbox: Sandbox) -> String {
         real.script().turn(|t| self.spawn(t, "kid", |t| t.says("Ready")).waits_for_agents());
-        let run = session.run("Delegate").sandbox(Sandbox::WorkspaceWrite).start().await.unwrap();
-        let events: Vec<_> = run.collect().await;
+        let events: Vec<_> = session.run("Delegate").sandbox(sandbox).start().await.unwrap().collect().await;
         let Some(Event::Agent { agent, .. }) = events.iter().find(|event| of_agent(event).is_some()) else { panic!() };
         agent.thread_id.clone()
     }
 
-    pub(crate) async fn assert_a_new_task_is_stopped(self, real: &RealCodex, session: &Session, agent: &str) {
+    /// Gives the sub-agent a new task in a read-only run, and returns why that did not complete.
+    pub(crate) async fn give_a_task(
+        self,
+        real: &RealCodex,
+        session: &Session,
+        agent: &str,
+        story: impl FnOnce(Story) -> Story,
+    ) -> Option<ErrorKind> {
         let tool = if self == Self::First { "multi_agent_v1.send_input" } else { "collaboration.followup_task" };
         let task = serde_json::json!({"target": agent, "message": "Write it"});
-        real.script().turn_for("Again", |t| t.calls_raw(tool, task).stalls()).every_turn(|t| t.stalls());
+        real.script().turn_for("Again", |t| t.calls_raw(tool, task).stalls()).every_turn(story);
         let mut run = session.run("Again").timeout(Duration::from_secs(30)).start().await.unwrap();
-        let ending = agents_ending(&mut run).await;
-        let cause = ending.error().unwrap().kind();
-        assert_eq!((ending.status(), cause), (Status::Interrupted, ErrorKind::Sandbox), "{self:?}");
+        agents_ending(&mut run).await.error().map(|error| error.kind())
     }
 }
 
@@ -190,8 +194,9 @@ async fn a_sub_agent_can_be_cancelled_the_moment_that_it_is_announced() {
 async fn a_read_only_run_cannot_put_a_writing_runs_sub_agent_back_to_work() {
     for form in FORMS {
         let (real, session) = form.open().await;
-        let agent = form.leave_a_writing_agent(&real, &session).await;
-        form.assert_a_new_task_is_stopped(&real, &session, &agent).await;
+        let agent = form.leave_an_agent(&real, &session, Sandbox::WorkspaceWrite).await;
+        let cause = form.give_a_task(&real, &session, &agent, |t| t.stalls()).await;
+        assert_eq!(cause, Some(ErrorKind::Sandbox), "{form:?}");
     }
 }
 

@@ -22,6 +22,7 @@ mod process;
 mod programs;
 mod puppet;
 mod quickstart;
+mod rejoining;
 mod remote;
 mod replay;
 mod requests;

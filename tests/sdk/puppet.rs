@@ -179,7 +179,11 @@ impl Voice {
     }
 
     pub(crate) fn goes_idle(&self) -> &Self {
-        self.of_thread("thread/status/changed", json!({"status": {"type": "idle"}}))
+        self.has_status(json!({"type": "idle"}))
+    }
+
+    pub(crate) fn has_status(&self, status: Value) -> &Self {
+        self.of_thread("thread/status/changed", json!({"status": status}))
     }
 
     pub(crate) fn errs(&self, will_retry: bool) -> &Self {

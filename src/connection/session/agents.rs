@@ -23,6 +23,7 @@ const NAME_TRIES: u8 = 5;
 impl Session {
     /// Takes note of the sub-agents that an item of the thread at `parent` names. Nothing else announces them.
     pub(super) fn find_agents(&mut self, parent: usize, item: &ThreadItem, cx: &mut Context) {
+        self.has_delegated |= matches!(item, ThreadItem::SubAgentActivity(_) | ThreadItem::CollabAgentToolCall(_));
         let call_id = |spawns: bool| spawns.then(|| item.id().to_owned());
         match item {
             ThreadItem::SubAgentActivity(activity) => {

@@ -62,6 +62,8 @@ pub(crate) struct Session {
     /// It was closed in the middle of another client's turn, which it must neither answer nor stop.
     bystander: bool,
     threads: Vec<Thread>,
+    /// It has seen the model address a sub-agent.
+    has_delegated: bool,
     /// Present exactly when the session's own thread has a turn.
     run: Option<Run>,
     requests: Vec<OpenRequest>,
@@ -164,6 +166,7 @@ impl Session {
             stage: Stage::Unchecked,
             bystander: false,
             threads: Vec::new(),
+            has_delegated: false,
             run: None,
             requests: Vec::new(),
             resting: Resting::default(),

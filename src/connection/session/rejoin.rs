@@ -22,7 +22,7 @@ const PAGE: i64 = 100;
 pub(in crate::connection) enum Work {
     /// It was at it when the session was resumed.
     Earlier,
-    /// It has been given a task since.
+    /// It may have been given its task since.
     New,
 }
 
@@ -72,7 +72,7 @@ impl Session {
         };
         self.threads[place].unsubscribed = place != OWN;
         if status == "active" {
-            self.rejoin(place, Work::Earlier, cx);
+            self.rejoin(place, if self.has_delegated { Work::New } else { Work::Earlier }, cx);
         }
     }
 
@@ -91,10 +91,9 @@ impl Session {
         }
     }
 
-    /// Only this reply tells which sandbox the sub-agent was spawned with.
+    /// Only this reply tells which sandbox the sub-agent was spawned with. If it doesn't, that may be any.
     pub(super) fn on_rejoined(&mut self, place: usize, work: Work, reply: Result<&RawValue>, cx: &mut Context) {
-        let Ok(reply) = reply else { return };
-        let policy = member(reply.get(), "sandbox").and_then(|policy| serde_json::from_str(policy.get()).ok());
+        let policy = reply.ok().and_then(|reply| serde_json::from_str(member(reply.get(), "sandbox")?.get()).ok());
         self.threads[place].sandbox = Some(policy.as_ref().map_or(Sandbox::FullAccess, Sandbox::of));
         if matches!(work, Work::New) {
             self.check_agent_sandbox(place, cx);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use codex_agent::{Client, ClientBuilder, Decision, Event, Remote, Status, policy, testing::Story};
+use codex_agent::{Client, ClientBuilder, Decision, ErrorKind, Event, Remote, Sandbox, Status, policy, testing::Story};
 use futures::StreamExt;
 
 use super::servers::{Link, Server, TOKEN, ws};
@@ -61,17 +61,22 @@ async fn a_client_that_reattaches_gets_the_sub_agents_with_their_requests_and_ca
 }
 
 #[tokio::test]
-async fn a_read_only_run_cannot_put_a_sub_agent_from_before_the_resume_back_to_work() {
-    for form in FORMS {
+async fn after_a_resume_a_read_only_run_can_put_only_read_only_sub_agents_back_to_work() {
+    for (form, writes) in FORMS.into_iter().flat_map(|form| [(form, false), (form, true)]) {
         let real = form.real().start().await.unwrap();
         let server = Server::start(&real).await;
         let mut link = Link::to(server.port).await;
         let lost = connect(Client::builder(), link.port).await;
         let session = lost.session(real.workspace()).start().await.unwrap();
-        let agent = form.leave_a_writing_agent(&real, &session).await;
+        let agent = form
+            .leave_an_agent(&real, &session, if writes { Sandbox::WorkspaceWrite } else { Sandbox::ReadOnly })
+            .await;
         link.cut().await;
 
         let session = server.client().await.resume(&session.reference()).start().await.unwrap();
-        form.assert_a_new_task_is_stopped(&real, &session, &agent).await;
+        // The command outlasts the check, and the model that stalls outlasts the interrupt.
+        let task = |t: Story| if writes { t.stalls() } else { t.runs("true").says("Done") };
+        let cause = form.give_a_task(&real, &session, &agent, task).await;
+        assert_eq!(cause, writes.then_some(ErrorKind::Sandbox), "{form:?}");
     }
 }
