@@ -14,7 +14,7 @@ use futures::{
 
 use super::{Listing, listing::pages};
 use crate::{
-    Client, Error, ErrorKind, Result,
+    Client, Error, ErrorKind, Result, RpcError,
     protocol::{
         Method, SortDirection, Thread, ThreadArchiveParams, ThreadDeleteParams, ThreadListCwdFilter, ThreadListParams,
         ThreadReadParams, ThreadSetNameParams, ThreadSortKey, ThreadSourceKind, ThreadTurnsListParams,
@@ -90,10 +90,11 @@ impl Client {
     /// Codex would interrupt the thread's turn and unload it under the session.
     async fn once_vacated<M: Method + 'static>(&self, thread_id: &str, params: fn(String) -> M) -> Result<()> {
         _ = self.connection().with(|state| state.vacated(thread_id))?.await;
+        let is_not_found = |refusal: &RpcError| refusal.message.ends_with("not found");
         for _ in 0..UNLOAD_RETRIES {
             match self.request(params(thread_id.into())).await {
                 // Codex loses track of a thread for a moment while it unloads it.
-                Err(error) if error.kind() == ErrorKind::Rejected && error.codex_says("not found") => {
+                Err(error) if error.kind() == ErrorKind::Rejected && error.rpc().is_some_and(is_not_found) => {
                     tokio::time::sleep(UNLOAD_PAUSE).await;
                 }
                 reply => return reply.map(drop),

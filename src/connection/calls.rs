@@ -174,7 +174,9 @@ impl<W> Calls<W> {
                 late.push(id);
             } else if matches!(call.stage, Stage::BackingOff(until) if clock.passed(until)) {
                 call.stage = Stage::Queued;
-                self.queues[*lane as usize].push_back(id);
+                // In the order in which they were made.
+                let queue = &mut self.queues[*lane as usize];
+                queue.insert(queue.partition_point(|&other| other < id), id);
             }
         }
         let late = late.into_iter().filter_map(|id| self.remove(id)).map(Call::expired).collect();
