@@ -37,8 +37,9 @@ pub(super) fn compare() -> Result<Verdict> {
         target: format!("at most half the CPU time of `{CODES}`"),
         measured: format!(
             "{:.0}%: {ours:.1} s against {theirs:.1} s; a small program adds {our_program:.1} s against \
-             {their_program:.1} s",
-            100.0 * ours / theirs
+             {their_program:.1} s, for {:.0}% in all",
+            100.0 * ours / theirs,
+            100.0 * (ours + our_program) / (theirs + their_program)
         ),
         met: ours <= theirs / 2.0,
     })
