@@ -27,6 +27,7 @@ pages! {
     tracing,
     #[cfg(feature = "schema")]
     adapters,
+    performance,
 }
 
 #[cfg(all(doctest, feature = "schema"))]
