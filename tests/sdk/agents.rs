@@ -47,19 +47,20 @@ impl Form {
         agent.thread_id.clone()
     }
 
-    /// Gives the sub-agent a new task in a read-only run, and returns why that did not complete.
+    /// Gives the sub-agent a new task in a read-only run, and returns how that ended.
     pub(crate) async fn give_a_task(
         self,
         real: &RealCodex,
         session: &Session,
         agent: &str,
         story: impl FnOnce(Story) -> Story,
-    ) -> Option<ErrorKind> {
+    ) -> (Status, Option<ErrorKind>) {
         let tool = if self == Self::First { "multi_agent_v1.send_input" } else { "collaboration.followup_task" };
         let task = serde_json::json!({"target": agent, "message": "Write it"});
         real.script().turn_for("Again", |t| t.calls_raw(tool, task).stalls()).every_turn(story);
         let mut run = session.run("Again").timeout(Duration::from_secs(30)).start().await.unwrap();
-        agents_ending(&mut run).await.error().map(|error| error.kind())
+        let ending = agents_ending(&mut run).await;
+        (ending.status(), ending.error().map(|error| error.kind()))
     }
 }
 
@@ -195,8 +196,8 @@ async fn a_read_only_run_cannot_put_a_writing_runs_sub_agent_back_to_work() {
     for form in FORMS {
         let (real, session) = form.open().await;
         let agent = form.leave_an_agent(&real, &session, Sandbox::WorkspaceWrite).await;
-        let cause = form.give_a_task(&real, &session, &agent, |t| t.stalls()).await;
-        assert_eq!(cause, Some(ErrorKind::Sandbox), "{form:?}");
+        let ending = form.give_a_task(&real, &session, &agent, |t| t.stalls()).await;
+        assert_eq!(ending, (Status::Interrupted, Some(ErrorKind::Sandbox)), "{form:?}");
     }
 }
 

@@ -195,7 +195,7 @@ impl Recipe {
         if !policy.include_only.is_empty() && !settings.env.is_empty() {
             let names = policy.include_only.iter().chain(&settings.env).cloned().collect();
             recipe.config.set(&[ENVIRONMENT, "include_only"], names);
-        } else if policy.filters.values().any(|action| action == "include") {
+        } else if policy.filters.0.iter().any(|(_, action)| action == "include") {
             for name in &settings.env {
                 recipe.config.set(&[ENVIRONMENT, "filters", name], "include".into());
             }

@@ -44,7 +44,7 @@ pub(super) struct WorkspaceWrite {
 struct Profile {
     extends: Option<String>,
     filesystem: Map<String, Value>,
-    workspace_roots: Map<String, Value>,
+    workspace_roots: Table<bool>,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,7 +59,7 @@ pub(super) struct EnvironmentPolicy {
     pub(super) set: Map<String, Value>,
     pub(super) exclude: Vec<String>,
     pub(super) include_only: Vec<String>,
-    pub(super) filters: Map<String, Value>,
+    pub(super) filters: Table<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,7 +68,7 @@ struct Provider {
     requires_openai_auth: bool,
 }
 
-/// Named sections. A list, since a map costs every user's build thousands of lines for each type of value.
+/// Named values. A list, since a map costs every user's build thousands of lines for each type of value.
 #[derive(Default, Deserialize)]
 #[serde(try_from = "Map<String, Value>", bound = "T: DeserializeOwned")]
 pub(super) struct Table<T>(pub(super) Vec<(String, T)>);
@@ -142,7 +142,7 @@ impl UserConfig {
         let mut reads = Reads::default();
         let (mut rules, mut roots) = (Value::Null, Value::Null);
         for profile in chain.into_iter().rev() {
-            profile.workspace_roots.iter().for_each(|(root, on)| roots[root] = on.clone());
+            profile.workspace_roots.0.iter().for_each(|(root, on)| roots[root] = Value::Bool(*on));
             for (path, access) in &profile.filesystem {
                 match access {
                     Value::Number(depth) => reads.glob_depth = depth.as_u64(),
@@ -155,7 +155,7 @@ impl UserConfig {
             for (name, access) in members(below) {
                 let list = if *access == "read" || *access == "write" { &mut reads.allowed } else { &mut reads.denied };
                 if path == ":workspace_roots" {
-                    let roots = members(&roots).filter(|(_, on)| **on != false);
+                    let roots = members(&roots).filter(|(_, on)| **on == true);
                     list.extend(roots.map(|(root, _)| (root.clone(), name.clone())));
                 }
                 // Denying the root is how an allow-list starts, and each set-up chooses its own.
@@ -199,6 +199,17 @@ fn without_nulls(table: Map<String, Value>) -> Map<String, Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_root_or_a_filter_of_the_wrong_type_is_refused() {
+        let root = |on: Value| json!({"permissions": {"p": {"workspace_roots": {"/x": on}}}});
+        let filter = |action: Value| json!({"shell_environment_policy": {"filters": {"X": action}}});
+        let configs = [root(json!(false)), filter(json!("include")), root(json!("false")), filter(json!(1))];
+        assert_eq!(
+            configs.map(|config| serde_json::from_value::<UserConfig>(config).is_ok()),
+            [true, true, false, false]
+        );
+    }
 
     #[test]
     fn denies_are_gathered_along_extends_and_the_child_wins() {

@@ -76,7 +76,7 @@ async fn after_a_resume_a_read_only_run_can_put_only_read_only_sub_agents_back_t
         let session = server.client().await.resume(&session.reference()).start().await.unwrap();
         // The command outlasts the check, and the model that stalls outlasts the interrupt.
         let task = |t: Story| if writes { t.stalls() } else { t.runs("true").says("Done") };
-        let cause = form.give_a_task(&real, &session, &agent, task).await;
-        assert_eq!(cause, writes.then_some(ErrorKind::Sandbox), "{form:?}");
+        let expected = if writes { (Status::Interrupted, Some(ErrorKind::Sandbox)) } else { (Status::Completed, None) };
+        assert_eq!(form.give_a_task(&real, &session, &agent, task).await, expected, "{form:?}");
     }
 }
