@@ -129,6 +129,11 @@ impl Input {
     }
 }
 
+/// The text parts of a message.
+pub(crate) fn texts(input: &[UserInput]) -> impl Iterator<Item = &str> {
+    input.iter().filter_map(|part| if let UserInput::Text(part) = part { Some(part.text.as_str()) } else { None })
+}
+
 impl Part {
     fn text(&self) -> Option<&str> {
         if let Self::Ready(UserInput::Text(part)) = self { Some(&part.text) } else { None }

@@ -8,8 +8,9 @@ use tracing::{Dispatch, Span, debug, debug_span, dispatcher, field::Empty, info_
 use crate::{
     Decision, Error, Event, Outcome, Request,
     connection::{Outgoing, text_at},
+    input::texts,
     policy::{Agent, Ruling},
-    protocol::{ItemStatus, RequestId, ServerRequest, ThreadItem, UserInput},
+    protocol::{ItemStatus, RequestId, ServerRequest, ThreadItem},
 };
 
 const TARGET: &str = "codex_agent";
@@ -240,11 +241,8 @@ impl Turn {
         if content.is_some()
             && let ThreadItem::UserMessage(message) = item
         {
-            let texts = message.content.iter().filter_map(|part| match part {
-                UserInput::Text(part) => Some(text_part(&part.text)),
-                _ => None,
-            });
-            self.inputs.push(json!({ "role": "user", "parts": texts.collect::<Value>() }));
+            let parts: Value = texts(&message.content).map(text_part).collect();
+            self.inputs.push(json!({ "role": "user", "parts": parts }));
         }
         let Some(span) = self.tools.remove(item.id()) else { return };
         if let Some(status @ (ItemStatus::Failed | ItemStatus::Declined)) = item.status() {

@@ -91,16 +91,18 @@ impl Client {
     async fn once_vacated<M: Method + 'static>(&self, thread_id: &str, params: fn(String) -> M) -> Result<()> {
         _ = self.connection().with(|state| state.vacated(thread_id))?.await;
         let is_not_found = |refusal: &RpcError| refusal.message.ends_with("not found");
-        for _ in 0..UNLOAD_RETRIES {
+        let is_lost = |error: &Error| error.kind() == ErrorKind::Rejected && error.rpc().is_some_and(is_not_found);
+        let mut retries = 0;
+        loop {
             match self.request(params(thread_id.into())).await {
                 // Codex loses track of a thread for a moment while it unloads it.
-                Err(error) if error.kind() == ErrorKind::Rejected && error.rpc().is_some_and(is_not_found) => {
+                Err(error) if is_lost(&error) && retries < UNLOAD_RETRIES => {
+                    retries += 1;
                     tokio::time::sleep(UNLOAD_PAUSE).await;
                 }
                 reply => return reply.map(drop),
             }
         }
-        self.request(params(thread_id.into())).await.map(drop)
     }
 }
 

@@ -111,6 +111,11 @@ fn params_of(line: &str) -> serde_json::Deserializer<StrRead<'_>> {
 
 /// The string that lies at `path` within a JSON object.
 pub(crate) fn text_at(object: &str, path: &[&str]) -> Option<String> {
+    value_at(object, path)
+}
+
+/// What lies at `path` within a JSON object, if it is a `T`.
+pub(super) fn value_at<'a, T: Deserialize<'a>>(object: &'a str, path: &[&str]) -> Option<T> {
     serde_json::from_str(path.iter().try_fold(object, |object, name| member(object, name).map(RawValue::get))?).ok()
 }
 

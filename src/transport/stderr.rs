@@ -1,6 +1,7 @@
 //! Keeps the end of what Codex writes to stderr, fit to be put in an error message.
 
 use std::{
+    cmp::Reverse,
     collections::VecDeque,
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
@@ -58,11 +59,8 @@ struct Tail {
 }
 
 impl Tail {
-    fn new(unordered: Vec<String>) -> Self {
-        let mut secrets = Vec::<String>::new();
-        for secret in unordered {
-            secrets.insert(secrets.partition_point(|other| other.len() >= secret.len()), secret);
-        }
+    fn new(mut secrets: Vec<String>) -> Self {
+        secrets.sort_by_key(|secret| Reverse(secret.len()));
         Self { bytes: VecDeque::new(), secrets, is_cut: false }
     }
 

@@ -36,12 +36,15 @@ impl OpenItems {
     }
 
     pub(super) fn update_patch(&mut self, id: &str, changes: &[FileUpdateChange]) {
-        if let Some(open) = self.items.iter_mut().find(|open| open.id() == id)
+        let Some(open) = self.items.iter_mut().find(|open| open.id() == id) else { return };
+        // `Arc::make_mut` would compile the cloning of every kind of item.
+        if Arc::get_mut(open).is_none()
             && let ThreadItem::FileChange(patch) = &**open
         {
-            let mut patch = patch.clone();
-            patch.changes = changes.to_vec();
-            *open = Arc::new(ThreadItem::FileChange(patch));
+            *open = Arc::new(ThreadItem::FileChange(patch.clone()));
+        }
+        if let Some(ThreadItem::FileChange(patch)) = Arc::get_mut(open) {
+            changes.clone_into(&mut patch.changes);
         }
     }
 
@@ -82,5 +85,28 @@ impl OpenItems {
             }
             Arc::new(Source { kind, item_id, phase, agent: agent.cloned() })
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_patch_is_kept_up_to_date_and_the_event_that_began_it_is_not_changed() {
+        let changes = |path: &str| json!([{"path": path, "kind": {"type": "add"}, "diff": ""}]);
+        let patch = |path: &str| -> Arc<ThreadItem> {
+            from_value(json!({"type": "fileChange", "id": "p", "status": "inProgress", "changes": changes(path)}))
+                .unwrap()
+        };
+        let (mut items, began) = (OpenItems::default(), patch("/a"));
+        items.start(&began);
+        for path in ["/b", "/c"] {
+            items.update_patch("p", &from_value::<Vec<_>>(changes(path)).unwrap());
+            assert_eq!(items.all(), [patch(path)]);
+        }
+        assert_eq!(began, patch("/a"));
     }
 }

@@ -1,7 +1,5 @@
 //! Sub-agents that were spawned before this client arrived. Resuming a thread subscribes to none of them.
 
-use std::{cmp::Reverse, collections::BinaryHeap};
-
 use serde_json::value::RawValue;
 
 use super::{OWN, Purpose, Session, Thread, turn::TurnKind};
@@ -9,7 +7,7 @@ use crate::{
     Result, Sandbox,
     connection::{
         context::Context,
-        frame::{member, text_at},
+        frame::{text_at, value_at},
     },
     policy::Agent,
     protocol::{ThreadListParams, ThreadResumeParams, ThreadSortKey},
@@ -41,14 +39,12 @@ impl Session {
 
     pub(super) fn on_earlier_agents(&mut self, reply: Result<&RawValue>, cx: &mut Context) {
         let Some(page) = reply.ok().map(RawValue::get).filter(|_| !self.is_closing()) else { return };
-        let listed = member(page, "data").and_then(|data| serde_json::from_str::<Vec<&RawValue>>(data.get()).ok());
-        let mut by_id = BinaryHeap::new();
-        for thread in listed.unwrap_or_default() {
-            by_id.extend(text_at(thread.get(), &["id"]).map(|id| Reverse((id, thread.get()))));
-        }
+        let listed = value_at::<Vec<&RawValue>>(page, &["data"]).unwrap_or_default().into_iter().map(RawValue::get);
+        let mut listed = Vec::from_iter(listed.filter_map(|thread| Some((text_at(thread, &["id"])?, thread))));
         let known = self.threads.len();
         // Ids grow with time, so parents come before their children.
-        while let Some(Reverse((id, thread))) = by_id.pop() {
+        listed.sort_unstable();
+        for (id, thread) in listed {
             self.add_earlier_agent(id, thread, cx);
         }
         // The latest come first, so a page with no loaded thread is the last that matters.
@@ -93,7 +89,7 @@ impl Session {
 
     /// Only this reply tells which sandbox the sub-agent was spawned with. If it doesn't, that may be any.
     pub(super) fn on_rejoined(&mut self, place: usize, work: Work, reply: Result<&RawValue>, cx: &mut Context) {
-        let policy = reply.ok().and_then(|reply| serde_json::from_str(member(reply.get(), "sandbox")?.get()).ok());
+        let policy = reply.ok().and_then(|reply| value_at(reply.get(), &["sandbox"]));
         self.threads[place].sandbox = Some(policy.as_ref().map_or(Sandbox::FullAccess, Sandbox::of));
         if matches!(work, Work::New) {
             self.check_agent_sandbox(place, cx);

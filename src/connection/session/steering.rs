@@ -5,10 +5,11 @@ use std::mem;
 use serde_json::value::RawValue;
 use tokio::sync::oneshot;
 
-use super::{OWN, Purpose, RunKey, Session, tally::texts};
+use super::{OWN, Purpose, RunKey, Session};
 use crate::{
     Error, ErrorKind, Result,
     connection::{calls::Outgoing, context::Context},
+    input::texts,
     protocol::{TurnSteerParams, UserInput},
 };
 

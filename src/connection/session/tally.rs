@@ -4,9 +4,8 @@ use std::{collections::HashSet, path::PathBuf, sync::Arc};
 
 use crate::{
     event::{Denial, Phase, Question, REPLY_TAG, Report, Usage},
-    protocol::{
-        AgentMessageThreadItem, ItemStatus, MessagePhase, PatchChangeKind, ThreadItem, ThreadTokenUsage, UserInput,
-    },
+    input::texts,
+    protocol::{AgentMessageThreadItem, ItemStatus, MessagePhase, PatchChangeKind, ThreadItem, ThreadTokenUsage},
 };
 
 /// No turn that is getting anywhere has this many requests denied or refused.
@@ -107,10 +106,6 @@ pub(super) fn phase_of(message: &AgentMessageThreadItem) -> Phase {
 
 pub(super) fn is_aside(message: &AgentMessageThreadItem) -> bool {
     message.delivery.as_ref().is_some_and(|delivery| delivery.as_str() == "async")
-}
-
-pub(super) fn texts(input: &[UserInput]) -> impl Iterator<Item = &str> {
-    input.iter().filter_map(|part| if let UserInput::Text(part) = part { Some(part.text.as_str()) } else { None })
 }
 
 /// Tells new usage from the updates that Codex repeats (on resume, interrupt and error) or makes up (after compaction
