@@ -34,12 +34,14 @@ mod error;
 pub mod event;
 pub mod guide;
 mod input;
+mod options;
 mod output;
 pub mod policy;
 pub mod protocol;
 mod redact;
 mod run;
 mod session;
+mod setup;
 pub mod testing;
 pub mod tool;
 mod trace;
@@ -49,9 +51,10 @@ pub use client::{AccountStatus, Call, Client, ClientBuilder, Listing, SignIn, Th
 pub use error::{Error, ErrorKind, Result, RpcError};
 pub use event::{Event, Events, Outcome, Status};
 pub use input::Input;
+pub use options::{Approval, Effort, Options, Sandbox};
 pub use policy::{Decision, Policy, Request};
 pub use run::{OnStall, Output, Review, Run, RunBuilder, RunHandle};
-pub use session::{Approval, Effort, Options, Sandbox, Session, SessionBuilder, SessionRef};
+pub use session::{Session, SessionBuilder, SessionRef};
 pub use tool::Tool;
 #[cfg(feature = "websocket")]
 pub use transport::Remote;

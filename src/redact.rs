@@ -23,7 +23,6 @@ impl Event {
     /// A notification shows its method and the names of its first members, as in
     /// `notification thread/goal/set {goal: {objective: _}, threadId: _}`. Values are left out, and so is a name with
     /// anything but letters and `_` in it, which may be a path or an id.
-    #[inline]
     pub fn redacted(&self) -> String {
         match self {
             Self::Agent { event, .. } => format!("{} {}", self.name(), event.redacted()),

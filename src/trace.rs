@@ -43,7 +43,6 @@ pub(crate) struct Content {
 }
 
 impl Content {
-    #[inline]
     pub(crate) fn new() -> Self {
         Self {
             of_event: |event| json!(event).to_string(),

@@ -32,7 +32,6 @@ impl Client {
     }
 
     /// Every model that Codex knows, with its efforts and service tiers. Leave the `hidden` ones out of a menu.
-    #[inline]
     pub fn models(&self) -> Listing<Model> {
         let mut params = ModelListParams::new();
         params.include_hidden = Some(true);

@@ -150,7 +150,6 @@ impl ClientBuilder {
 /// # Tracing
 impl ClientBuilder {
     /// Whether [spans](crate::guide::tracing) hold prompts, answers, commands, their output and paths. Off by default.
-    #[inline]
     pub fn trace_content(mut self, on: bool) -> Self {
         self.traced_content = on.then(Content::new);
         self

@@ -51,7 +51,6 @@ impl Client {
 }
 
 /// Returns the whole limit, if the update changed it.
-#[inline]
 fn merge(limits: &mut Vec<RateLimitSnapshot>, update: RateLimitSnapshot) -> Option<RateLimitSnapshot> {
     let id = update.limit_id.as_deref().unwrap_or(MAIN_LIMIT);
     let Some(known) = limits.iter_mut().find(|known| known.limit_id.as_deref().unwrap_or(MAIN_LIMIT) == id) else {

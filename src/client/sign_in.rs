@@ -78,7 +78,6 @@ impl IntoFuture for SignIn {
     type Output = Result<()>;
     type IntoFuture = BoxFuture<'static, Result<()>>;
 
-    #[inline]
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
             let late = |_| Error::new(ErrorKind::Timeout, "nobody finished the sign-in in time. Start it again");

@@ -53,7 +53,6 @@ impl Client {
     /// A thread's turns with all their items, oldest first. The thread need not be open.
     ///
     /// A turn that another process is running shows as interrupted. An ephemeral thread has no history to read.
-    #[inline]
     pub fn history(&self, thread_id: &str) -> Listing<Turn> {
         let mut params = ThreadTurnsListParams::new(thread_id);
         params.items_view = Some(TurnItemsView::Full);
@@ -149,7 +148,6 @@ impl Threads {
     /// Each thread once, the most recently used first, without its turns.
     ///
     /// One that is used while the listing is being read may come at the end.
-    #[inline]
     pub fn list(self) -> Listing<Thread> {
         let Self { client, mut params, folder } = self;
         match folder.map(|folder| folder_for_codex(&client, &folder)).transpose() {

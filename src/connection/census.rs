@@ -6,14 +6,12 @@ use crate::Client;
 impl Client {
     /// The connection's tables that are not empty, and their sizes.
     #[doc(hidden)]
-    #[inline]
     pub fn tables_in_use(&self) -> Vec<(&'static str, usize)> {
         self.connection().with(|state| state.census().into_iter().filter(|(_, size)| *size > 0).collect())
     }
 }
 
 impl State {
-    #[inline]
     fn census(&self) -> [(&'static str, usize); 7] {
         [
             ("sessions", self.sessions.len()),

@@ -168,7 +168,6 @@ impl Outcome {
 }
 
 impl fmt::Debug for Outcome {
-    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }

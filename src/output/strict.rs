@@ -18,7 +18,6 @@ const KEPT: &str = "type description enum pattern minLength maxLength minimum ma
 const FORMATS: [&str; 9] = ["date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "time", "uuid"];
 
 /// Settings under which only recursive types are references.
-#[inline]
 pub(crate) fn self_contained() -> SchemaSettings {
     SchemaSettings::draft2020_12().with(|settings| {
         settings.inline_subschemas = true;
@@ -56,7 +55,6 @@ struct Converter<'a> {
 }
 
 impl<'a> Converter<'a> {
-    #[inline]
     fn root(mut self) -> Result<Value, String> {
         if self.source["type"] != "object" {
             return Err("the answer must be a JSON object; wrap the type in a struct with a named field".into());
@@ -71,7 +69,6 @@ impl<'a> Converter<'a> {
         Ok(schema)
     }
 
-    #[inline]
     fn convert(&mut self, schema: &'a Value, written: &'a Value) -> Result<Value, String> {
         self.check(schema)?;
         if let Some(reference) = schema["$ref"].as_str() {
@@ -103,7 +100,6 @@ impl<'a> Converter<'a> {
     }
 
     /// Refuses what strict mode can't express.
-    #[inline]
     fn check(&self, schema: &Value) -> Result<(), String> {
         let has = |keyword| schema.get(keyword).is_some();
         let is_choice = has("oneOf") || has("anyOf") || has("$ref");
@@ -129,7 +125,6 @@ impl<'a> Converter<'a> {
     }
 
     /// A reference with nothing beside it, which strict mode forbids.
-    #[inline]
     fn reference(&mut self, reference: &str) -> Result<Value, String> {
         if reference != "#" {
             let defined = self.source["$defs"].as_object().into_iter().flatten();
@@ -151,7 +146,6 @@ impl<'a> Converter<'a> {
     }
 
     /// Closes an object and requires all its fields, in order. An `Option` already admits null.
-    #[inline]
     fn object(&mut self, schema: &'a Value, written: &'a Value, strict: &mut Value) -> Result<(), String> {
         let mut fields = Vec::from_iter(schema["properties"].as_object().into_iter().flatten());
         let declared = (self.declared)(&self.path);
@@ -174,7 +168,6 @@ impl<'a> Converter<'a> {
     }
 }
 
-#[inline]
 fn has_type(schema: &Value, name: &str) -> bool {
     schema["type"] == name || schema["type"].as_array().is_some_and(|types| types.iter().any(|entry| entry == name))
 }

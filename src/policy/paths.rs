@@ -17,26 +17,22 @@ pub(super) struct Folder(Option<PathBuf>);
 
 impl Folder {
     /// A folder that can't be resolved contains nothing.
-    #[inline]
     pub(super) fn new(path: &Path) -> Self {
         Self(std::path::absolute(path).ok().as_deref().and_then(resolve))
     }
 
     /// Whether `path` is known to lead to this folder or into it.
-    #[inline]
     pub(super) fn contains(&self, path: &Path) -> bool {
         readings(path).all(|path| self.locate(&path).is_some())
     }
 
     /// Whether writing, replacing or deleting the file at `path` is known to change nothing outside this folder.
-    #[inline]
     pub(super) fn contains_file(&self, path: &Path) -> bool {
         // Deleting a link changes the folder that holds it, wherever the link leads.
         self.contains(path) && path.parent().is_some_and(|parent| self.contains(parent))
     }
 
     /// Whether `path` is, or leads, into a protected folder below this one.
-    #[inline]
     pub(super) fn protects(&self, path: &Path) -> bool {
         // Windows ignores trailing dots and spaces, and most disks there and on macOS ignore case.
         let is_protected = |part: Component<'_>| {
@@ -53,33 +49,28 @@ impl Folder {
     }
 
     /// Where in this folder `path` leads.
-    #[inline]
     fn locate(&self, path: &Path) -> Option<PathBuf> {
         Some(resolve(path)?.strip_prefix(self.0.as_ref()?).ok()?.to_owned())
     }
 }
 
 /// What `path` may be taken to mean: the kernel follows a link before `..`, but Codex and `cd` fold `..` first.
-#[inline]
 fn readings(path: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let climbs = path.components().any(|part| part == Component::ParentDir);
     iter::once(path.to_owned()).chain(climbs.then(|| fold(path)))
 }
 
 /// It would hide a link from `symlink_metadata`.
-#[inline]
 fn without_trailing_slash(path: &Path) -> PathBuf {
     path.components().collect()
 }
 
 /// Each step of the way. In this order, the folders that exist bound the cost, and not the model's text.
-#[inline]
 fn from_the_root(path: &Path) -> impl Iterator<Item = &Path> {
     Vec::from_iter(path.ancestors()).into_iter().rev()
 }
 
 /// Whether the file has a second name, which may be anywhere.
-#[inline]
 pub(super) fn is_hard_linked(path: &Path) -> bool {
     #[cfg(unix)]
     let has_more_names = |file: std::fs::Metadata| file.is_file() && std::os::unix::fs::MetadataExt::nlink(&file) > 1;
@@ -92,7 +83,6 @@ pub(super) fn is_hard_linked(path: &Path) -> bool {
 ///
 /// `None` if that can't be told: a dangling link, a loop, an unreadable folder, `..` below a missing one, or a path
 /// that is too long.
-#[inline]
 fn resolve(path: &Path) -> Option<PathBuf> {
     if !path.is_absolute() || path.as_os_str().len() > LONGEST_PATH {
         return None;
@@ -110,7 +100,6 @@ fn resolve(path: &Path) -> Option<PathBuf> {
     missing.components().all(|part| matches!(part, Component::Normal(_))).then(|| physical.join(missing))
 }
 
-#[inline]
 fn fold(path: &Path) -> PathBuf {
     let mut folded = PathBuf::new();
     for part in path.components() {

@@ -21,7 +21,6 @@ const FIND_OPTIONS: &str = "H L P a and depth empty executable false iname ipath
     name newer not o or path perm print print0 printf prune quit readable regex size true type wholename xdev";
 
 /// `Read` or `Search` if every part of a plain line is one of the two; `Search` if any part is.
-#[inline]
 pub(super) fn category(parts: &[Vec<String>]) -> Option<Category> {
     parts.iter().try_fold(Category::Read, |so_far, words| {
         let (program, args) = words.split_first()?;
@@ -37,18 +36,15 @@ pub(super) fn category(parts: &[Vec<String>]) -> Option<Category> {
 }
 
 /// Whether `word` is one of the words of `list`.
-#[inline]
 fn listed(list: &str, word: &str) -> bool {
     list.split_ascii_whitespace().any(|entry| entry == word)
 }
 
 /// Every word that starts with a dash, less the dash. Words after `--` count too: that `--` may be a flag's value.
-#[inline]
 fn flags(args: &[String]) -> impl Iterator<Item = &str> {
     args.iter().filter_map(|arg| arg.strip_prefix('-'))
 }
 
-#[inline]
 fn is_rg_flag(flag: &str) -> bool {
     match flag.strip_prefix('-') {
         Some(long) => long.is_empty() || listed(RG_LONG, long.split_once('=').map_or(long, |(name, _)| name)),
@@ -56,13 +52,11 @@ fn is_rg_flag(flag: &str) -> bool {
     }
 }
 
-#[inline]
 fn is_find_option(option: &str) -> bool {
     listed(FIND_OPTIONS, option) || option.starts_with(|c: char| c.is_ascii_digit())
 }
 
 /// Whether sed's arguments are `-n 10,20p` and files.
-#[inline]
 fn prints_lines(args: &[String]) -> bool {
     let [quiet, script, files @ ..] = args else { return false };
     let is_line = |line: &str| line == "$" || (!line.is_empty() && line.bytes().all(|byte| byte.is_ascii_digit()));

@@ -85,7 +85,6 @@ impl Request {
     }
 
     /// The whole command, diff, arguments or questions, on as many lines as it takes, and as safe to print.
-    #[inline]
     pub fn details(&self) -> String {
         summary::details(self.action(), self.reason())
     }
@@ -119,7 +118,6 @@ impl Request {
     ///
     /// A command is a read or a search only if this crate can tell that it neither writes nor runs anything, and it
     /// asks for no permissions. Codex's own labels are not used: they call `find . -delete` a search.
-    #[inline]
     pub fn category(&self) -> Option<Category> {
         match self.action() {
             Action::Command(command) => {

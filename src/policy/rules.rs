@@ -18,7 +18,6 @@ const REMOTE: &str = "paths on another machine can't be checked";
 const UNKNOWN_FILES: &str = "the files of the patch are unknown";
 
 /// Allows everything that asks for leave, wherever it reaches. Abstains on questions, having no answer to give.
-#[inline]
 pub fn allow_all() -> Rule {
     Rule::check("allow_all", |request| match request.is_question() {
         true => (Abstain, "a question needs an answer".into()),
@@ -27,13 +26,11 @@ pub fn allow_all() -> Rule {
 }
 
 /// Denies everything, host tools included.
-#[inline]
 pub fn deny_all() -> Rule {
     Rule::check("deny_all", |_| (Deny, "everything is denied".into()))
 }
 
 /// Parks everything, host tools included, until somebody calls `answer` on the run's handle or the session.
-#[inline]
 pub fn ask() -> Rule {
     Rule::check("ask", |_| (Ask, "it is for a person to decide".into()))
 }
@@ -43,7 +40,6 @@ pub fn ask() -> Rule {
 /// A read or a search is a [plain](super::Command::words) line, run in the session's folder, whose every part is on a short
 /// list: `cat`, `head`, `ls`, `grep` and the like, `sed -n 1,9p`, and `rg` and `find` with harmless flags. Git is not
 /// on it, because a repository's configuration can make it run programs. This limits writing, not what is read.
-#[inline]
 pub fn read_only() -> Rule {
     Rule::check("read_only", |request| match request.kind() {
         Kind::HostTool => (Abstain, "a host tool is granted by registering it".into()),
@@ -60,7 +56,6 @@ pub fn allow_categories(categories: impl IntoIterator<Item = Category>) -> Rule 
     Rule::check("allow_categories", move |request| allow_or(Abstain, in_categories(request, &categories)))
 }
 
-#[inline]
 fn in_categories(request: &Request, allowed: &[Category]) -> Finding {
     let needs = |category: Category| match allowed.contains(&category) {
         true => Ok(format!("the category {category:?} is allowed")),
@@ -104,7 +99,6 @@ pub fn allow_commands(commands: impl IntoIterator<Item = impl AsRef<str>>) -> Ru
     })
 }
 
-#[inline]
 fn all_listed(request: &Request, prefixes: &[Vec<String>]) -> Finding {
     let mut matched = Vec::new();
     for words in plain_command(request)? {
@@ -119,7 +113,6 @@ fn all_listed(request: &Request, prefixes: &[Vec<String>]) -> Finding {
 }
 
 /// The words of a request that is nothing more than a plain command in the session's folder.
-#[inline]
 fn plain_command(request: &Request) -> Finding<&[Vec<String>]> {
     let Action::Command(command) = request.action() else { return Err("it is not a command".into()) };
     if command.permissions.is_some() {
@@ -152,14 +145,12 @@ pub fn deny_commands(commands: impl IntoIterator<Item = impl AsRef<str>>) -> Rul
     })
 }
 
-#[inline]
 fn mentions(words: &[String], entry: &[String]) -> bool {
     let Some((program, args)) = entry.split_first() else { return false };
     let mut words = words.iter();
     words.any(|word| Path::new(word).ends_with(program)) && args.iter().all(|arg| words.any(|word| word == arg))
 }
 
-#[inline]
 fn line_and_cwd(request: &Request) -> Option<(&str, Option<&Path>)> {
     match request.action() {
         Action::Stdin(stdin) => Some((&stdin.text, stdin.cwd.as_deref())),
@@ -210,14 +201,12 @@ fn inside(request: &Request, path: &Path, is_inside: impl Fn(&Path) -> bool) -> 
     is_inside(path).then_some(()).ok_or_else(|| format!("{} is outside, or can't be resolved", brief_path(path)))
 }
 
-#[inline]
 fn patch_inside<'a>(request: &Request, patch: &'a Patch, folder: &Folder) -> Finding<Vec<&'a Path>> {
     let paths = patch.paths().ok_or(UNKNOWN_FILES)?;
     paths.iter().try_for_each(|path| inside(request, path, |path| folder.contains_file(path)))?;
     Ok(paths)
 }
 
-#[inline]
 fn permissions_inside(request: &Request, permissions: &Permissions, folder: &Folder) -> Finding<()> {
     if let Some(other) = permissions.other.first() {
         return Err(format!("the permission {} can't be judged", brief(other)));
@@ -226,7 +215,6 @@ fn permissions_inside(request: &Request, permissions: &Permissions, folder: &Fol
     paths.try_for_each(|path| inside(request, path, |path| folder.contains(path)))
 }
 
-#[inline]
 fn command_inside(request: &Request, folder: &Folder) -> Finding<()> {
     let Some((line, cwd)) = line_and_cwd(request) else { return Ok(()) };
     if let Some(permissions) = request.action().command().and_then(|command| command.permissions.as_ref()) {
@@ -251,7 +239,6 @@ fn command_inside(request: &Request, folder: &Folder) -> Finding<()> {
 }
 
 /// The part of an argument that a program may take for a path: `x`, `--out=x`, `of=x` or `-ox`.
-#[inline]
 fn as_path(word: &str) -> Option<&str> {
     const LONGEST_NAME: usize = 255;
     let path = match word.split_once('=') {
@@ -263,7 +250,6 @@ fn as_path(word: &str) -> Option<&str> {
     (!is_prose && !matches!(path, "/dev/null" | "/dev/stdin" | "/dev/stdout" | "/dev/stderr")).then_some(path)
 }
 
-#[inline]
 fn allow_or(otherwise: Decision, finding: Finding) -> (Decision, String) {
     finding.map_or_else(|reason| (otherwise, reason), |reason| (Allow, reason))
 }

@@ -29,7 +29,6 @@ impl Request {
     }
 
     /// A call to the host tool `name`.
-    #[inline]
     pub fn tool_call(name: &str, arguments: Value) -> Self {
         Self::sample(&absolute(Path::new(".")), "item/tool/call", json!({ "tool": name, "arguments": arguments }))
     }
@@ -51,7 +50,6 @@ impl Request {
         Ok(Self::new(RequestId::Integer(0), wire, context))
     }
 
-    #[inline]
     fn sample(workspace: &Path, method: &str, params: Value) -> Self {
         Self::from_wire(workspace, method, params).expect("the params are written here to fit the method")
     }

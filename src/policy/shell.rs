@@ -126,7 +126,6 @@ fn is_literal(c: char, before: &str) -> bool {
 
 /// Anything in `line` that may be a word of a command, quoted or not, grouped by command. A guess that errs on the
 /// side of finding too much.
-#[inline]
 pub(super) fn loose_words(line: &str) -> Vec<Vec<String>> {
     let bare = line.replace("\\\n", "").replace(['\'', '"', '\\'], "");
     bare.split(['\n', '\r', ';', '&', '|', '(', ')', '`'])

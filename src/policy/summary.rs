@@ -175,7 +175,6 @@ fn list(entries: impl IntoIterator<Item = String>) -> String {
 }
 
 /// Everything, uncut. Text of many lines is set behind a bar, so that it can't pose as a heading or a prompt.
-#[inline]
 pub(super) fn details(action: &Action, reason: Option<&str>) -> String {
     let mut sections: Vec<(String, String)> = Vec::new();
     let mut add = |heading: &str, text: &str| sections.push((heading.into(), text.into()));

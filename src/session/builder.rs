@@ -9,11 +9,13 @@ use std::{
 use futures::FutureExt;
 use serde_json::Value;
 
-use super::{
-    Approval, Effort, Options, Sandbox, Session,
+use super::Session;
+use crate::{
+    Approval, Client, Effort, Error, ErrorKind, Options, Policy, Result, Sandbox, Tool,
+    protocol::Personality,
     setup::{Mode, Opening, Origin, Settings},
+    tool::Tools,
 };
-use crate::{Client, Error, ErrorKind, Policy, Result, Tool, protocol::Personality, tool::Tools};
 
 /// A session that is yet to be started, resumed or forked.
 ///

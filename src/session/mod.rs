@@ -2,29 +2,21 @@
 
 mod builder;
 mod lease;
-mod options;
 mod reference;
-mod setup;
 
 use std::{fmt, path::Path, sync::Arc};
 
 use tokio::sync::oneshot;
 
-pub use self::{
-    builder::SessionBuilder,
-    options::{Approval, Effort, Options, Sandbox},
-    reference::SessionRef,
-};
-pub(crate) use self::{
-    lease::{Attach, ThreadLease},
-    setup::Setup,
-};
+pub(crate) use self::lease::{Attach, ThreadLease};
+pub use self::{builder::SessionBuilder, reference::SessionRef};
 use crate::{
-    Client, Decision, Events, Input, Request, Result, Run, RunBuilder, RunHandle,
+    Client, Decision, Events, Input, Options, Request, Result, Run, RunBuilder, RunHandle,
     connection::{SessionKey, backlog},
     policy::Agent,
     protocol::RequestId,
     run::{Review, Task},
+    setup::Setup,
 };
 
 /// One Codex thread: a conversation, with its settings, policy, tools and sub-agents.

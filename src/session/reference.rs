@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{
-    SessionBuilder,
+use super::SessionBuilder;
+use crate::{
+    Client,
     setup::{Origin, Settings},
 };
-use crate::Client;
 
 /// What it takes to resume or fork a session, from any process: its thread and its settings.
 ///
@@ -60,7 +60,7 @@ impl SessionRef {
         Self::with(thread_id.into(), Settings::new(cwd.into()))
     }
 
-    pub(super) fn with(thread_id: String, settings: Settings) -> Self {
+    pub(crate) fn with(thread_id: String, settings: Settings) -> Self {
         Self { version: FormatVersion, thread_id, settings }
     }
 
@@ -74,7 +74,7 @@ impl SessionRef {
         &self.settings.cwd
     }
 
-    pub(super) fn settings(&self) -> &Settings {
+    pub(crate) fn settings(&self) -> &Settings {
         &self.settings
     }
 }

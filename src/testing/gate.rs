@@ -14,13 +14,11 @@ struct State {
 
 impl Gate {
     /// A closed gate.
-    #[inline]
     pub fn new() -> Self {
         Self::default()
     }
 
     /// Lets every story through, now and from now on.
-    #[inline]
     pub fn open(&self) {
         self.0.send_modify(|state| state.open = true);
     }

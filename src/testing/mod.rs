@@ -6,7 +6,6 @@
 
 mod fake;
 mod gate;
-mod json;
 mod pipe;
 #[cfg(feature = "testing")]
 mod real;
@@ -30,13 +29,11 @@ pub use transcript::{Recorder, Replay};
 pub const PINNED_VERSION: &str = "0.177.4";
 
 /// An absolute path where nothing is, for a Codex that isn't there.
-#[inline]
 fn invented_path(name: &str) -> String {
     format!("{}/fake-codex/{name}", if cfg!(windows) { "C:" } else { "" })
 }
 
 /// Takes a boxed task, since tokio's code for a task is compiled anew for each type of future.
-#[inline]
 fn spawn(task: futures::future::BoxFuture<'static, ()>) -> tokio::task::AbortHandle {
     tokio::spawn(task).abort_handle()
 }

@@ -11,7 +11,6 @@ const CAPACITY: usize = 64 * 1024;
 
 /// The client's end, what it writes, and a sender of lines to it. Dropping the sender ends the client's input, after
 /// the lines already sent. Like Codex, this buffers without limit for a client that doesn't read.
-#[inline]
 pub(super) fn open() -> (Transport, DuplexStream, mpsc::UnboundedSender<String>) {
     let (client_writer, from_client) = duplex(CAPACITY);
     let (client_reader, mut writer) = duplex(CAPACITY);

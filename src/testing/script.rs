@@ -29,7 +29,6 @@ struct Turn {
 }
 
 impl Script {
-    #[inline]
     pub(super) fn new() -> Self {
         Self(Arc::default())
     }
@@ -67,7 +66,6 @@ impl Script {
     ///
     /// If a turn was never played, something unscripted arrived, or a step could not be performed.
     #[track_caller]
-    #[inline]
     pub fn verify(&self) {
         let state = lock(&self.0);
         let unplayed = state.turns.iter().filter(|turn| !turn.repeats).map(Turn::describe);
@@ -77,7 +75,6 @@ impl Script {
         assert!(problems.is_empty(), "the test did not go as scripted:\n- {}", problems.join("\n- "));
     }
 
-    #[inline]
     fn add(&self, turn: Turn) -> &Self {
         let mut state = lock(&self.0);
         if turn.repeats {
@@ -88,7 +85,6 @@ impl Script {
     }
 
     /// The story for a prompt, or the mistake of having none.
-    #[inline]
     pub(super) fn take(&self, prompt: &str) -> Result<Story, String> {
         let mut state = lock(&self.0);
         let matching = state.turns.iter().enumerate().filter(|(_, turn)| prompt.contains(&turn.prompt_part));
@@ -103,21 +99,18 @@ impl Script {
         }
     }
 
-    #[inline]
     pub(super) fn take_compaction(&self) -> Story {
         let mut state = lock(&self.0);
         if state.compactions.is_empty() { Story::default().says("A summary.") } else { state.compactions.remove(0) }
     }
 
     /// Keeps a mistake for `verify`, since the code under test may swallow the error that reports it.
-    #[inline]
     pub(super) fn note_mistake(&self, mistake: &str) {
         lock(&self.0).mistakes.push(mistake.to_owned());
     }
 }
 
 impl Turn {
-    #[inline]
     fn describe(&self) -> String {
         match self.prompt_part.as_str() {
             "" => "a turn for any prompt".to_owned(),

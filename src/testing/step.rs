@@ -7,9 +7,9 @@ use std::{
     time::Duration,
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Gate, Story, json::json};
+use super::{Gate, Story};
 
 /// What a model request costs, in input and output tokens, unless the story says otherwise.
 pub(super) const DEFAULT_USAGE: (u64, u64) = (100, 10);
@@ -69,14 +69,12 @@ type BranchFn = dyn Fn(Story, &Progress) -> Story + Send + Sync;
 pub(super) struct Branch(pub(super) Arc<BranchFn>);
 
 impl fmt::Debug for Branch {
-    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Branch")
     }
 }
 
 /// A plan's steps as `(text, status)`, given how the wire spells "in progress".
-#[inline]
 pub(super) fn plan_json(steps: &[String], done: usize, in_progress: &str) -> Value {
     let status = |index: usize| match index.cmp(&done) {
         std::cmp::Ordering::Less => "completed",
@@ -87,7 +85,6 @@ pub(super) fn plan_json(steps: &[String], done: usize, in_progress: &str) -> Val
 }
 
 /// Splits `namespace.name`.
-#[inline]
 pub(super) fn split_tool_name(name: &str) -> (Option<&str>, &str) {
     name.split_once('.').map_or((None, name), |(namespace, name)| (Some(namespace), name))
 }
@@ -120,7 +117,6 @@ impl Exec {
 
     /// The exit code that the fake reports.
     #[must_use]
-    #[inline]
     pub fn exits(self, exit_code: i32) -> Self {
         Self { exit_code, ..self }
     }
@@ -139,14 +135,12 @@ impl Exec {
 
     /// The story goes on while the command runs. On the fake it runs until the client stops it.
     #[must_use]
-    #[inline]
     pub fn keeps_running(self) -> Self {
         Self { background: true, ..self }
     }
 }
 
 impl<T: AsRef<str>> From<T> for Exec {
-    #[inline]
     fn from(line: T) -> Self {
         Self::new(line.as_ref())
     }
@@ -183,7 +177,6 @@ impl Edit {
     }
 
     /// Moves a file. Codex takes no move without a change, so this also replaces whole lines.
-    #[inline]
     pub fn rename(
         from: impl AsRef<Path>,
         to: impl AsRef<Path>,
@@ -196,7 +189,6 @@ impl Edit {
 }
 
 /// Each line of `text` behind `mark`, as in a diff.
-#[inline]
 pub(super) fn marked(mark: &str, text: &str) -> String {
     text.lines().flat_map(|line| [mark, line, "\n"]).collect()
 }
@@ -232,27 +224,23 @@ pub struct Progress {
 
 impl Progress {
     /// The text that started the turn.
-    #[inline]
     pub fn prompt(&self) -> &str {
         &self.prompt
     }
 
     /// What the model read as the result of the last call: it contains a command's output, a tool's result or the
     /// answer to a question.
-    #[inline]
     pub fn answer(&self) -> &str {
         &self.answer
     }
 
     /// Whether the last call went ahead, or its question was answered. The model isn't told that of a host tool,
     /// whose denial or failure shows only in the [`answer`](Self::answer).
-    #[inline]
     pub fn allowed(&self) -> bool {
         !self.denied
     }
 
     /// The text that the last [`Story::waits_for_steer`] received.
-    #[inline]
     pub fn steer(&self) -> Option<&str> {
         self.steer.as_deref()
     }

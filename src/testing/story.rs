@@ -8,11 +8,10 @@ use std::{
     time::Duration,
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     Edit, Exec, Failure, Gate, Progress,
-    json::json,
     step::{AgentForm, Branch, Call, Step},
 };
 
@@ -69,7 +68,6 @@ impl Story {
     /// Ends the current model request at this cost in tokens.
     ///
     /// Every call ends a model request too, and so does the end of the story. Those cost 100 and 10.
-    #[inline]
     pub fn reports_usage(self, input: u64, output: u64) -> Self {
         self.step(Step::Usage((input, output)))
     }
@@ -134,7 +132,6 @@ impl Story {
     }
 
     /// Asks for leave to use the network. Real Codex needs the feature `request_permissions_tool`.
-    #[inline]
     pub fn asks_for_network(self) -> Self {
         self.call(Call::Permissions { write: None })
     }
@@ -146,7 +143,6 @@ impl Story {
     }
 
     /// Asks the user a question in a message, and goes on. Real Codex needs a model that can, such as `gpt-6.3-astra`.
-    #[inline]
     pub fn asks_in_passing(
         self,
         text: impl Into<String>,
@@ -157,7 +153,6 @@ impl Story {
 
     /// An MCP server asks the user to fill in a form with this JSON schema. On the fake only: on real Codex, call a
     /// tool of a server that does so.
-    #[inline]
     pub fn asks_to_fill_form(self, server: &str, message: &str, schema: Value) -> Self {
         let params = json!({
             "threadId": "$THREAD", "turnId": "$TURN", "serverName": server, "mode": "form", "_meta": null,
@@ -186,7 +181,6 @@ impl Story {
     }
 
     /// Waits until this turn's sub-agents have finished.
-    #[inline]
     pub fn waits_for_agents(self) -> Self {
         self.step(Step::WaitForAgents)
     }
@@ -195,44 +189,37 @@ impl Story {
 /// Waiting, failing and branching.
 impl Story {
     /// Waits until the client steers the turn.
-    #[inline]
     pub fn waits_for_steer(self) -> Self {
         self.step(Step::WaitForSteer)
     }
 
     /// Waits until the test opens the gate.
-    #[inline]
     pub fn waits_for(self, gate: &Gate) -> Self {
         self.step(Step::Wait(gate.clone()))
     }
 
     /// Is silent for a while. The fake follows tokio's clock, paused or not.
-    #[inline]
     pub fn pauses(self, duration: Duration) -> Self {
         self.step(Step::Pause(duration))
     }
 
     /// Is silent until the turn is interrupted.
     #[doc(alias = "waits_for_interrupt")]
-    #[inline]
     pub fn stalls(self) -> Self {
         self.step(Step::Stall)
     }
 
     /// Fails the turn.
-    #[inline]
     pub fn fails(self, failure: Failure) -> Self {
         self.step(Step::Fail(failure))
     }
 
     /// Loses the model's stream, says that it will retry, and goes on. Real Codex needs `stream_retries` on its builder.
-    #[inline]
     pub fn retries(self) -> Self {
         self.step(Step::Retry)
     }
 
     /// Closes the connection, as when Codex dies. On the fake only.
-    #[inline]
     pub fn disconnects(self) -> Self {
         self.step(Step::Disconnect)
     }
@@ -263,26 +250,22 @@ impl Story {
     }
 
     /// The model sends this output item of the Responses API, which must not be a call. On real Codex only.
-    #[inline]
     pub fn outputs_raw(self, item: Value) -> Self {
         self.step(Step::ModelOutput(item))
     }
 }
 
 impl Story {
-    #[inline]
     pub(super) fn step(mut self, step: Step) -> Self {
         self.0.push_back(step);
         self
     }
 
-    #[inline]
     fn call(self, call: Call) -> Self {
         self.step(Step::Calls(vec![call]))
     }
 
     /// Takes the next step, after choosing any branch before it.
-    #[inline]
     pub(super) fn next(&mut self, progress: &Progress) -> Option<Step> {
         loop {
             match self.0.pop_front()? {
@@ -299,12 +282,10 @@ impl Story {
         }
     }
 
-    #[inline]
     pub(super) fn put_back(&mut self, step: Step) {
         self.0.push_front(step);
     }
 
-    #[inline]
     pub(super) fn is_over(&self) -> bool {
         self.0.is_empty()
     }

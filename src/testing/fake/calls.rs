@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::{
@@ -14,9 +14,7 @@ use super::{
     world::{Kind, NOW_MS},
 };
 use crate::testing::{
-    Edit, Exec, Story,
-    json::json,
-    lock, spawn,
+    Edit, Exec, Story, lock, spawn,
     step::{AgentForm, Call, Change, marked, plan_json, split_tool_name},
 };
 
@@ -34,7 +32,6 @@ pub(super) struct Agent {
     result: watch::Receiver<Option<String>>,
 }
 
-#[inline]
 fn returned(allowed: bool, answer: impl Into<String>) -> Result<Returned> {
     Ok(Returned { answer: answer.into(), denied: !allowed, agent: None })
 }
@@ -100,7 +97,6 @@ impl Stage {
         self.with(|world| world.threads.get_mut(&self.thread_id).map(act))?.ok_or(Ended)
     }
 
-    #[inline]
     fn with_ids(&self, params: Value) -> Value {
         merged(params, json!({"threadId": self.thread_id, "turnId": self.turn_id}))
     }
@@ -134,7 +130,6 @@ impl Stage {
         if result["decision"] == "cancel" { self.end("interrupted", Value::Null) } else { Ok(allowed) }
     }
 
-    #[inline]
     fn is_granted(&self, grants: &[String]) -> Result<bool> {
         self.with_thread(|thread| grants.iter().all(|grant| thread.grants.contains(grant)))
     }
@@ -263,7 +258,6 @@ impl Stage {
         returned(refusal.is_none(), refusal.unwrap_or("ok"))
     }
 
-    #[inline]
     fn collab_item(&self, id: &str, tool: &str) -> Value {
         json!({
             "type": "collabAgentToolCall", "id": id, "tool": tool, "status": "inProgress",
@@ -271,7 +265,6 @@ impl Stage {
         })
     }
 
-    #[inline]
     fn spawn(&self, id: &str, settings: Settings, name: &str, story: Story, form: AgentForm) -> Result<Returned> {
         let (peer, tools, parent) =
             self.with_thread(|thread| (thread.peer, thread.tools.clone(), thread.info.clone()))?;
@@ -290,7 +283,7 @@ impl Stage {
         let (item, spawned, kind) = match form {
             AgentForm::V1 => (
                 merged(self.collab_item(id, "spawnAgent"), json!({"prompt": name})),
-                json!({"status": "completed", "receiverThreadIds": [child_id], "agentsStates": {child_id: {"status": "pendingInit"}}}),
+                json!({"status": "completed", "receiverThreadIds": [child_id], "agentsStates": {&child_id: {"status": "pendingInit"}}}),
                 Kind::Prompt(json!({"content": [{"type": "text", "text": name}]})),
             ),
             AgentForm::V2 => (activity.clone(), json!({}), Kind::Unasked),
@@ -318,7 +311,6 @@ impl Stage {
 
     /// Shows a child's completion on this turn, even after the turn's end, and passes the result on. A child that
     /// fails or is interrupted shows nothing.
-    #[inline]
     fn report_completion(
         &self,
         mut child: watch::Receiver<Option<String>>,
@@ -363,7 +355,6 @@ struct FileChange {
 }
 
 impl FileChange {
-    #[inline]
     fn new(edit: &Edit, settings: &Settings) -> Self {
         let from = settings.resolve(&edit.path);
         let (old, new, moved) = match &edit.change {

@@ -1,6 +1,6 @@
 //! One connection to the fake: lines in, replies out.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
 
 use super::{
@@ -10,10 +10,9 @@ use super::{
 };
 use crate::{
     Transport,
-    testing::{json::json, lock, pipe, spawn},
+    testing::{lock, pipe, spawn},
 };
 
-#[inline]
 pub(super) fn open(fake: FakeCodex) -> Transport {
     let (transport, from_client, to_client) = pipe::open();
     let peer = {
@@ -35,7 +34,6 @@ pub(super) fn open(fake: FakeCodex) -> Transport {
     transport
 }
 
-#[inline]
 fn receive(fake: &FakeCodex, peer: u64, line: &str) {
     let Ok(frame) = serde_json::from_str::<Value>(line) else {
         return fake.script.note_mistake(&format!("the client sent a line that is not JSON: {line}"));
@@ -70,7 +68,6 @@ fn receive(fake: &FakeCodex, peer: u64, line: &str) {
     }
 }
 
-#[inline]
 pub(super) fn merged(base: Value, patch: Value) -> Value {
     match (base, patch) {
         (Value::Object(mut base), Value::Object(patch)) => {

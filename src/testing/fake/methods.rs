@@ -1,6 +1,6 @@
 //! The fake's replies to the client's calls. Refusals use Codex's own words, since clients go by them.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     FakeCodex,
@@ -10,7 +10,7 @@ use super::{
     thread::{Thread, items, text_of, view},
     world::{Kind, World},
 };
-use crate::testing::{Story, invented_path, json::json};
+use crate::testing::{Story, invented_path};
 
 pub(super) const INVALID_REQUEST: i64 = -32600;
 const PAGE: u64 = 25;
@@ -22,7 +22,6 @@ pub(super) struct Refusal {
 }
 
 impl<T: Into<String>> From<T> for Refusal {
-    #[inline]
     fn from(message: T) -> Self {
         Self { code: INVALID_REQUEST, message: message.into(), data: None }
     }
@@ -37,7 +36,6 @@ pub(super) struct Call<'a> {
     pub(super) params: &'a Value,
 }
 
-#[inline]
 pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
     call.check_handshake(method)?;
     let params = call.params;
@@ -128,7 +126,6 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
 }
 
 /// One page of a list that is given oldest first. The cursor is an offset.
-#[inline]
 fn page(mut all: Vec<Value>, params: &Value) -> Value {
     if params["sortDirection"] != "asc" {
         all.reverse();
@@ -139,14 +136,12 @@ fn page(mut all: Vec<Value>, params: &Value) -> Value {
 }
 
 impl<'a> Call<'a> {
-    #[inline]
     fn mistake(&self, mistake: String) -> Refusal {
         self.fake.script.note_mistake(&mistake);
         let methods: Vec<_> = self.world.received.iter().rev().take(20).rev().map(|call| call.0.as_str()).collect();
         format!("FakeCodex: {mistake}. Last received: {}", methods.join(", ")).into()
     }
 
-    #[inline]
     fn check_handshake(&mut self, method: &str) -> Result<()> {
         let peer = self.world.peers.get_mut(&self.peer).ok_or("Not initialized")?;
         match (peer.experimental, method) {
@@ -167,36 +162,30 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    #[inline]
     fn thread_id(&self) -> &'a str {
         self.params["threadId"].as_str().unwrap_or_default()
     }
 
-    #[inline]
     fn find(&mut self, missing: &str, accept: impl Fn(&Thread) -> bool) -> Result<&mut Thread> {
         let id = self.thread_id();
         self.world.threads.get_mut(id).filter(|thread| accept(thread)).ok_or_else(|| format!("{missing} {id}").into())
     }
 
-    #[inline]
     fn loaded(&mut self) -> Result<&mut Thread> {
         let peer = Some(self.peer);
         self.find("thread not found:", |thread| thread.peer == peer)
     }
 
-    #[inline]
     fn stored(&mut self) -> Result<&mut Thread> {
         self.find("no rollout found for thread id", Thread::is_stored)
     }
 
-    #[inline]
     fn known(&mut self) -> Result<&mut Thread> {
         let peer = Some(self.peer);
         self.find("thread not loaded:", |thread| thread.peer == peer || thread.is_stored())
     }
 
     /// Tells the caller, subscribed or not, and gives the empty reply.
-    #[inline]
     fn announce(&mut self, method: &str, mut params: Value) -> Value {
         if params.get("thread").is_none() {
             params["threadId"] = self.thread_id().into();
@@ -207,7 +196,6 @@ impl<'a> Call<'a> {
         json!({})
     }
 
-    #[inline]
     fn start_thread(&mut self) -> Value {
         let name = |tool: &Value| tool["name"].as_str().unwrap_or_default().to_owned();
         let tools = items(&self.params["dynamicTools"]).flat_map(|spec| match spec["tools"].as_array() {
@@ -218,7 +206,6 @@ impl<'a> Call<'a> {
         self.add_thread(Settings::new(), |thread| thread.tools = tools)
     }
 
-    #[inline]
     fn fork(&mut self) -> Result {
         let params = self.params;
         let source = self.stored()?;
@@ -236,7 +223,6 @@ impl<'a> Call<'a> {
         }))
     }
 
-    #[inline]
     fn add_thread(&mut self, mut settings: Settings, fill: impl FnOnce(&mut Thread)) -> Value {
         settings.open(self.params);
         let id = self.world.next_id();
@@ -249,7 +235,6 @@ impl<'a> Call<'a> {
         reply
     }
 
-    #[inline]
     fn resume(&mut self) -> Result {
         let (id, peer, params) = (self.thread_id(), self.peer, self.params);
         let thread = self.stored()?;
@@ -272,7 +257,6 @@ impl<'a> Call<'a> {
         Ok(reply)
     }
 
-    #[inline]
     fn list(&self) -> Value {
         let (cwd, search) = (&self.params["cwd"], self.params["searchTerm"].as_str().unwrap_or_default());
         let threads = self.world.threads.values();
@@ -292,7 +276,6 @@ impl<'a> Call<'a> {
         page(listed.collect(), self.params)
     }
 
-    #[inline]
     fn update_settings(&mut self) -> Result<()> {
         let params = self.params;
         let settings = &mut self.loaded()?.settings;
@@ -303,7 +286,6 @@ impl<'a> Call<'a> {
         Ok(())
     }
 
-    #[inline]
     fn start_turn(&mut self) -> Result {
         let input = &self.params["input"];
         // On a busy thread this is a steer, and nothing in the reply says so.
@@ -318,7 +300,6 @@ impl<'a> Call<'a> {
         Ok(json!({"turn": self.replace_turn(Kind::Prompt(message), story)}))
     }
 
-    #[inline]
     fn review(&mut self) -> Result {
         self.loaded()?;
         let target = &self.params["target"];
@@ -333,14 +314,12 @@ impl<'a> Call<'a> {
         Ok(json!({"turn": self.replace_turn(Kind::Review(subject), story), "reviewThreadId": self.thread_id()}))
     }
 
-    #[inline]
     fn replace_turn(&mut self, kind: Kind, story: Story) -> Value {
         let thread_id = self.thread_id();
         self.world.end_turn(thread_id, "interrupted", Value::Null);
         player::start(self.fake, self.world, thread_id, kind, story)
     }
 
-    #[inline]
     fn steer(&mut self) -> Result {
         let (input, expected) = (&self.params["input"], self.params["expectedTurnId"].as_str().unwrap_or_default());
         let live = self.loaded()?.live.as_mut().ok_or("no active turn to steer")?;
@@ -360,7 +339,6 @@ impl<'a> Call<'a> {
         Ok(json!({"turnId": expected}))
     }
 
-    #[inline]
     fn interrupt(&mut self) -> Result {
         let (thread_id, named) = (self.thread_id(), self.params["turnId"].as_str().unwrap_or_default());
         let live = self.loaded()?.live.as_ref().ok_or("no active turn to interrupt")?;

@@ -66,7 +66,6 @@ pub struct Answer {
 
 impl Answer {
     /// Whether the answer granted something, gave information, or reported a successful tool call.
-    #[inline]
     pub fn allowed(&self) -> bool {
         let Ok(result) = &self.reply else { return false };
         let filled = |member: &Value| member.as_object().is_some_and(|all| all.values().any(|value| !value.is_null()));
@@ -84,7 +83,6 @@ impl Answer {
 
 impl FakeCodex {
     /// A fake with no turns and no threads.
-    #[inline]
     pub fn new() -> Self {
         Self { script: Script::new(), world: Arc::default(), handlers: Arc::default() }
     }
@@ -92,14 +90,12 @@ impl FakeCodex {
     script_shortcuts!();
 
     /// The fake's script, to add turns later or to verify it.
-    #[inline]
     pub fn script(&self) -> &Script {
         &self.script
     }
 
     /// Claims to be this version of Codex. It goes on behaving as the pinned one.
     #[must_use]
-    #[inline]
     pub fn version(self, version: impl Into<String>) -> Self {
         lock(&self.world).version = Some(version.into());
         self
@@ -107,14 +103,12 @@ impl FakeCodex {
 
     /// Replies to every call of this method with this result.
     #[must_use]
-    #[inline]
     pub fn replies(self, method: impl Into<String>, result: Value) -> Self {
         self.on(method, move |_| Reply::Result(result.clone()))
     }
 
     /// Refuses every call of this method with this message.
     #[must_use]
-    #[inline]
     pub fn refuses(self, method: impl Into<String>, message: impl Into<String>) -> Self {
         let message = message.into();
         self.on(method, move |_| Reply::Error(methods::INVALID_REQUEST, message.clone()))
@@ -122,7 +116,6 @@ impl FakeCodex {
 
     /// Chooses the reply to each call of this method from its parameters. A method's last handler is the one used.
     #[must_use]
-    #[inline]
     pub fn on(self, method: impl Into<String>, handler: impl FnMut(&Value) -> Reply + Send + 'static) -> Self {
         lock(&self.handlers).push((method.into(), Box::new(handler)));
         self
@@ -133,7 +126,6 @@ impl FakeCodex {
     /// # Panics
     ///
     /// Outside a tokio runtime.
-    #[inline]
     pub fn transport(&self) -> Transport {
         connection::open(self.clone())
     }
@@ -144,7 +136,6 @@ impl FakeCodex {
     ///
     /// Unless the thread is open and idle.
     #[track_caller]
-    #[inline]
     pub fn starts_turn(&self, thread_id: &str, story: impl FnOnce(Story) -> Story) {
         let story = story(Story::default());
         let mut world = lock(&self.world);
@@ -154,13 +145,11 @@ impl FakeCodex {
     }
 
     /// Sends a frame, or any other text, as one line on every connection.
-    #[inline]
     pub fn sends(&self, line: impl ToString) {
         lock(&self.world).peers.values().for_each(|peer| peer.send_line(line.to_string()));
     }
 
     /// Closes every connection, as when Codex dies.
-    #[inline]
     pub fn disconnects(&self) {
         let mut world = lock(&self.world);
         let peers: Vec<_> = world.peers.keys().copied().collect();
@@ -168,39 +157,33 @@ impl FakeCodex {
     }
 
     /// The method of every call and notification that clients have sent, in order.
-    #[inline]
     pub fn methods(&self) -> Vec<String> {
         lock(&self.world).received.iter().map(|(method, _)| method.clone()).collect()
     }
 
     /// The parameters of every call of this method, in order.
-    #[inline]
     pub fn received(&self, method: &str) -> Vec<Value> {
         lock(&self.world).received.iter().filter(|call| call.0 == method).map(|call| call.1.clone()).collect()
     }
 
     /// The text of every prompt that was sent to start a turn, in order.
-    #[inline]
     pub fn prompts(&self) -> Vec<String> {
         self.received("turn/start").iter().map(|params| thread::text_of(&params["input"])).collect()
     }
 
     /// Every answer that clients have given to the fake's requests, in order.
-    #[inline]
     pub fn answers(&self) -> Vec<Answer> {
         lock(&self.world).answers.clone()
     }
 }
 
 impl Default for FakeCodex {
-    #[inline]
     fn default() -> Self {
         Self::new()
     }
 }
 
 impl fmt::Debug for FakeCodex {
-    #[inline]
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("FakeCodex").field("script", &self.script).finish_non_exhaustive()
     }

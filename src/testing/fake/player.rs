@@ -3,7 +3,7 @@
 use std::{collections::VecDeque, future::pending, pin::pin, sync::Arc};
 
 use futures::future::try_join_all;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::sync::{Notify, watch};
 
 use super::{
@@ -14,9 +14,7 @@ use super::{
     world::{Kind, Live, NOW, World},
 };
 use crate::testing::{
-    Failure, Progress, Story,
-    json::json,
-    lock, spawn,
+    Failure, Progress, Story, lock, spawn,
     step::{DEFAULT_USAGE, Step},
 };
 
@@ -48,7 +46,6 @@ struct Player {
 }
 
 /// Starts a turn on an idle thread, and returns it as a reply shows it.
-#[inline]
 pub(super) fn start(fake: &FakeCodex, world: &mut World, thread_id: &str, kind: Kind, story: Story) -> Value {
     let turn_id = world.next_id();
     let stage = Stage { fake: fake.clone(), thread_id: thread_id.into(), turn_id: turn_id.clone() };
@@ -106,38 +103,31 @@ impl Stage {
         self.with(|world| world.live(&self.thread_id).map(act))?.ok_or(Ended)
     }
 
-    #[inline]
     pub(super) fn id(&self, prefix: &str) -> Result<String> {
         self.with(|world| format!("{prefix}_{}", world.next_number()))
     }
 
-    #[inline]
     pub(super) fn notify(&self, method: &str, mut params: Value) -> Result {
         params["turnId"] = self.turn_id.as_str().into();
         self.with(|world| world.notify(&self.thread_id, method, params))
     }
 
-    #[inline]
     pub(super) fn start_item(&self, item: &Value) -> Result {
         self.with(|world| world.start_item(&self.thread_id, &self.turn_id, item))
     }
 
-    #[inline]
     pub(super) fn complete_item(&self, item: Value, changes: Value) -> Result {
         self.with(|world| world.complete_item(&self.thread_id, &self.turn_id, merged(item, changes)))
     }
 
-    #[inline]
     pub(super) fn whole_item(&self, item: Value) -> Result {
         self.with(|world| world.whole_item(&self.thread_id, &self.turn_id, item))
     }
 
-    #[inline]
     pub(super) fn report_usage(&self, usage: Option<(u64, u64)>) -> Result {
         self.with(|world| world.report_usage(&self.thread_id, &self.turn_id, usage))
     }
 
-    #[inline]
     pub(super) fn fill_in_ids(&self, text: &str) -> String {
         text.replace("$THREAD", &self.thread_id).replace("$TURN", &self.turn_id)
     }
@@ -153,12 +143,10 @@ impl Stage {
     }
 }
 
-#[inline]
 fn turn_error(message: &str, code: Value) -> Value {
     json!({"message": message, "codexErrorInfo": code, "additionalDetails": null})
 }
 
-#[inline]
 pub(super) fn agent_message(id: &str, text: &str, phase: Option<&str>) -> Value {
     json!({"type": "agentMessage", "id": id, "text": text, "phase": phase, "delivery": null, "questions": null})
 }
@@ -190,7 +178,6 @@ impl Player {
     }
 
     /// Announces the turn. A compaction's item stays open, and is returned.
-    #[inline]
     fn open(&self) -> Result<Option<Value>> {
         let stage = &self.stage;
         if let Kind::Review(subject) = &self.kind {
@@ -213,7 +200,6 @@ impl Player {
         Ok(None)
     }
 
-    #[inline]
     fn user_message(&self, message: Value) -> Result {
         self.stage.whole_item(merged(message, json!({"type": "userMessage", "id": self.stage.id("item")?})))
     }
@@ -290,7 +276,6 @@ impl Player {
         }
     }
 
-    #[inline]
     fn say(&mut self, chunks: &[String], phase: Option<&str>, finished: bool) -> Result {
         let id = self.stage.id("msg")?;
         let item = agent_message(&id, "", phase);
@@ -308,7 +293,6 @@ impl Player {
     }
 
     /// Between two model requests, Codex reports usage and takes in the steers that have come.
-    #[inline]
     fn end_request(&mut self, usage: Option<(u64, u64)>) -> Result {
         let steers = self.stage.with_live(|live| std::mem::take(&mut live.steers))?;
         // A review's tokens are counted on a thread that clients never see.
@@ -334,7 +318,6 @@ impl Player {
         }
     }
 
-    #[inline]
     fn fail(&self, failure: Failure) -> Result {
         if !matches!(failure, Failure::Status(_)) {
             self.stage.report_usage(None)?;

@@ -2,10 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{connection::merged, thread::items};
-use crate::testing::json::json;
 
 pub(super) const MODEL: &str = "gpt-5.5";
 
@@ -18,7 +17,6 @@ pub(super) struct Settings {
 }
 
 impl Settings {
-    #[inline]
     pub(super) fn new() -> Self {
         let wire = json!({
             "cwd": std::env::current_dir().unwrap_or_default().to_string_lossy(), "model": MODEL, "modelProvider": "fake",
@@ -30,7 +28,6 @@ impl Settings {
     }
 
     /// Applies a start, a resume or a fork. The last two forget the sandbox and the `config` that came before.
-    #[inline]
     pub(super) fn open(&mut self, params: &Value) {
         let config = params["config"].as_object().into_iter().flatten();
         self.config = config.fold(json!({}), |config, (key, value)| {
@@ -57,7 +54,6 @@ impl Settings {
     }
 
     /// Applies a turn's overrides or a settings update, and says whether anything changed.
-    #[inline]
     pub(super) fn update(&mut self, params: &Value) -> bool {
         let before = self.wire.clone();
         for key in
@@ -88,7 +84,6 @@ impl Settings {
     }
 
     /// Codex describes a profile by the nearest of its older sandbox policies.
-    #[inline]
     fn use_profile(&mut self, name: String) {
         let profile = &self.config["permissions"][&name];
         let network = profile["network"]["enabled"] == true;
@@ -109,7 +104,6 @@ impl Settings {
         self.use_sandbox(policy, json!({"id": name, "extends": profile["extends"]}));
     }
 
-    #[inline]
     fn use_sandbox(&mut self, policy: Value, profile: Value) {
         let defaults = match policy["type"].as_str() {
             Some("readOnly") => json!({"networkAccess": false}),
@@ -122,23 +116,19 @@ impl Settings {
         self.wire["activePermissionProfile"] = profile;
     }
 
-    #[inline]
     pub(super) fn approval_is(&self, mode: &str) -> bool {
         self.wire["approvalPolicy"] == mode
     }
 
-    #[inline]
     pub(super) fn has_full_access(&self) -> bool {
         self.wire["sandboxPolicy"]["type"] == "dangerFullAccess"
     }
 
-    #[inline]
     pub(super) fn shell_flag(&self) -> &'static str {
         if self.config["allow_login_shell"] == false { "-c" } else { "-lc" }
     }
 
     /// An absolute path, with `..` folded and symlinks left alone.
-    #[inline]
     pub(super) fn resolve(&self, path: &Path) -> PathBuf {
         let mut resolved = PathBuf::new();
         for part in Path::new(self.wire["cwd"].as_str().unwrap_or_default()).join(path).components() {
@@ -150,7 +140,6 @@ impl Settings {
         resolved
     }
 
-    #[inline]
     pub(super) fn can_write(&self, path: &Path) -> bool {
         let policy = &self.wire["sandboxPolicy"];
         if policy["type"] != "workspaceWrite" {

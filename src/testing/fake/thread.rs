@@ -2,13 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     settings::Settings,
     world::{Live, NOW},
 };
-use crate::testing::json::json;
 
 pub(super) const CONTEXT_WINDOW: u64 = 258_400;
 
@@ -33,7 +32,6 @@ pub(super) struct Thread {
 }
 
 impl Thread {
-    #[inline]
     pub(super) fn new(id: &str, version: &str, peer: u64, settings: Settings) -> Self {
         let info = json!({
             "id": id, "sessionId": id, "forkedFromId": null, "parentThreadId": null, "preview": "", "name": null,
@@ -56,17 +54,14 @@ impl Thread {
     }
 
     /// Codex stores a thread when its first turn starts.
-    #[inline]
     pub(super) fn is_stored(&self) -> bool {
         self.info["ephemeral"] != true && self.history().next().is_some()
     }
 
-    #[inline]
     pub(super) fn history(&self) -> impl DoubleEndedIterator<Item = &Value> {
         self.turns.iter().chain(self.live.iter().map(|live| &live.turn))
     }
 
-    #[inline]
     pub(super) fn describe(&self, with_turns: bool) -> Value {
         let mut info = self.info.clone();
         for key in ["cwd", "model", "modelProvider"] {
@@ -77,7 +72,6 @@ impl Thread {
     }
 
     /// The reply to a start, a resume or a fork.
-    #[inline]
     pub(super) fn opened(&self, with_turns: bool) -> Value {
         let wire = &self.settings.wire;
         let mut reply = json!({"thread": self.describe(with_turns), "sandbox": wire["sandboxPolicy"], "reasoningEffort": wire["effort"]});
@@ -95,7 +89,6 @@ impl Thread {
         reply
     }
 
-    #[inline]
     pub(super) fn add_usage(&mut self, request: Option<(u64, u64)>) -> Option<Value> {
         if let Some((input, output)) = request {
             let [total, _] = self.usage.unwrap_or_default();
@@ -106,7 +99,6 @@ impl Thread {
     }
 }
 
-#[inline]
 pub(super) fn tokens(input: u64, output: u64, total: u64) -> Value {
     json!({
         "totalTokens": total, "inputTokens": input, "outputTokens": output,
@@ -115,7 +107,6 @@ pub(super) fn tokens(input: u64, output: u64, total: u64) -> Value {
 }
 
 /// A turn with all of its items (`full`), its prompt and its answer (`summary`), or none (`notLoaded`).
-#[inline]
 pub(super) fn view(turn: &Value, items_view: &str) -> Value {
     let mut shown = turn.clone();
     shown["itemsView"] = items_view.into();
@@ -130,18 +121,15 @@ pub(super) fn view(turn: &Value, items_view: &str) -> Value {
     shown
 }
 
-#[inline]
 pub(super) fn final_message(turn: &Value) -> Option<&Value> {
     items(&turn["items"]).rfind(|item| item["type"] == "agentMessage" && item["phase"] != "commentary")
 }
 
-#[inline]
 pub(super) fn items(array: &Value) -> std::slice::Iter<'_, Value> {
     array.as_array().map_or(&[][..], Vec::as_slice).iter()
 }
 
 /// The text in a list of inputs or of a tool's results.
-#[inline]
 pub(super) fn text_of(parts: &Value) -> String {
     items(parts).filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n")
 }

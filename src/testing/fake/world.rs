@@ -2,14 +2,13 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::{
     sync::{Notify, mpsc, oneshot, watch},
     task::AbortHandle,
 };
 
 use super::{Answer, connection::merged, thread::Thread};
-use crate::testing::json::json;
 
 /// The fake's clock stands still, so that its frames are the same in every run.
 pub(super) const NOW: i64 = 1_800_000_000;
@@ -76,23 +75,19 @@ pub(super) struct Live {
 }
 
 impl Peer {
-    #[inline]
     pub(super) fn new(lines: mpsc::UnboundedSender<String>) -> Self {
         Self { lines, held: None, experimental: None, next_request: 0, requests: BTreeMap::new() }
     }
 
-    #[inline]
     pub(super) fn send_line(&self, line: String) {
         // A client that has gone is noticed by the reader.
         let _ = self.lines.send(line);
     }
 
-    #[inline]
     pub(super) fn notify(&mut self, method: &str, params: Value) {
         self.send(json!({"method": method, "params": params}));
     }
 
-    #[inline]
     fn send(&mut self, frame: Value) {
         match &mut self.held {
             Some(held) => held.push(frame),
@@ -100,12 +95,10 @@ impl Peer {
         }
     }
 
-    #[inline]
     pub(super) fn hold(&mut self) {
         self.held = Some(Vec::new());
     }
 
-    #[inline]
     pub(super) fn release_after(&mut self, reply: Option<Value>) {
         let held = self.held.take().unwrap_or_default();
         reply.into_iter().chain(held).for_each(|frame| self.send(frame));
@@ -113,34 +106,28 @@ impl Peer {
 }
 
 impl World {
-    #[inline]
     pub(super) fn next_number(&mut self) -> u64 {
         self.counter += 1;
         self.counter
     }
 
-    #[inline]
     pub(super) fn next_id(&mut self) -> String {
         format!("00000000-0000-7000-8000-{:012x}", self.next_number())
     }
 
-    #[inline]
     pub(super) fn version(&self) -> &str {
         self.version.as_deref().unwrap_or(crate::testing::PINNED_VERSION)
     }
 
-    #[inline]
     pub(super) fn live(&mut self, thread_id: &str) -> Option<&mut Live> {
         self.threads.get_mut(thread_id)?.live.as_mut()
     }
 
-    #[inline]
     pub(super) fn subscriber(&mut self, thread_id: &str) -> Option<&mut Peer> {
         let thread = self.threads.get(thread_id).filter(|thread| thread.subscribed)?;
         self.peers.get_mut(&thread.peer?)
     }
 
-    #[inline]
     pub(super) fn notify(&mut self, thread_id: &str, method: &str, mut params: Value) {
         params["threadId"] = thread_id.into();
         if let Some(peer) = self.subscriber(thread_id) {
@@ -148,7 +135,6 @@ impl World {
         }
     }
 
-    #[inline]
     pub(super) fn set_status(&mut self, thread_id: &str, status: Value) {
         let Some(thread) = self.threads.get_mut(thread_id).filter(|thread| thread.info["status"] != status) else {
             return;
@@ -157,13 +143,11 @@ impl World {
         self.notify(thread_id, "thread/status/changed", json!({"status": status}));
     }
 
-    #[inline]
     pub(super) fn start_item(&mut self, thread_id: &str, turn_id: &str, item: &Value) {
         self.notify(thread_id, "item/started", json!({"turnId": turn_id, "item": item, "startedAtMs": NOW_MS}));
     }
 
     /// Also after the item's turn has ended, as for a command that outlives it.
-    #[inline]
     pub(super) fn complete_item(&mut self, thread_id: &str, turn_id: &str, item: Value) {
         self.notify(thread_id, "item/completed", json!({"turnId": turn_id, "item": item, "completedAtMs": NOW_MS}));
         let Some(thread) = self.threads.get_mut(thread_id) else { return };
@@ -173,14 +157,12 @@ impl World {
         }
     }
 
-    #[inline]
     pub(super) fn whole_item(&mut self, thread_id: &str, turn_id: &str, item: Value) {
         self.start_item(thread_id, turn_id, &item);
         self.complete_item(thread_id, turn_id, item);
     }
 
     /// Adds one model request to the thread's total. With none, repeats the last update, if there was one.
-    #[inline]
     pub(super) fn report_usage(&mut self, thread_id: &str, turn_id: &str, usage: Option<(u64, u64)>) {
         let Some(thread) = self.threads.get_mut(thread_id) else { return };
         if let Some(usage) = thread.add_usage(usage) {
@@ -188,7 +170,6 @@ impl World {
         }
     }
 
-    #[inline]
     pub(super) fn ask(&mut self, thread_id: &str, method: &str, params: Value) -> Option<oneshot::Receiver<Answer>> {
         let (answer, answered) = oneshot::channel();
         let peer = self.peers.get_mut(&self.threads.get(thread_id)?.peer?)?;
@@ -204,7 +185,6 @@ impl World {
         Some(answered)
     }
 
-    #[inline]
     pub(super) fn take_answer(&mut self, peer: u64, frame: &Value) {
         let request = frame["id"].as_i64().and_then(|id| self.peers.get_mut(&peer)?.requests.remove(&id));
         let reply = frame.get("result").cloned().ok_or_else(|| frame["error"].clone());
@@ -222,13 +202,11 @@ impl World {
         let _ = waiting.send(answer);
     }
 
-    #[inline]
     fn open_requests(&mut self, thread_id: &str) -> impl Iterator<Item = (&i64, &mut Request)> {
         let all = self.peers.values_mut().flat_map(|peer| &mut peer.requests);
         all.filter(move |(_, request)| request.thread_id == thread_id && request.answer.is_some())
     }
 
-    #[inline]
     fn update_flags(&mut self, thread_id: &str) {
         let mut flags: Vec<_> = self.open_requests(thread_id).filter_map(|(_, r)| waiting_flag(&r.method)).collect();
         flags.sort_unstable();
@@ -237,7 +215,6 @@ impl World {
     }
 
     /// Ends the thread's turn, if it has one, as `completed`, `interrupted` or `failed`.
-    #[inline]
     pub(super) fn end_turn(&mut self, thread_id: &str, status: &str, error: Value) {
         let Some(live) = self.live(thread_id) else { return };
         live.task.abort();
@@ -281,7 +258,6 @@ impl World {
         }
     }
 
-    #[inline]
     pub(super) fn unload(&mut self, thread_id: &str) {
         self.end_turn(thread_id, "interrupted", Value::Null);
         self.set_status(thread_id, json!({"type": "notLoaded"}));
@@ -291,7 +267,6 @@ impl World {
         }
     }
 
-    #[inline]
     pub(super) fn disconnect(&mut self, peer: u64) {
         self.peers.remove(&peer);
         let held = self.threads.iter().filter(|(_, thread)| thread.peer == Some(peer));
@@ -302,7 +277,6 @@ impl World {
 }
 
 /// How a request shows in its thread's status. One that doesn't show gets no `serverRequest/resolved` either.
-#[inline]
 fn waiting_flag(method: &str) -> Option<&'static str> {
     match method {
         "item/tool/requestUserInput" => Some("waitingOnUserInput"),

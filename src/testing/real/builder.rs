@@ -2,10 +2,12 @@
 
 use std::{collections::BTreeMap, env, fs, io, path::PathBuf, sync::Arc};
 
+use serde_json::json;
+
 use super::{RealCodex, http::Server, install, model::Model};
 use crate::{
     Error, ErrorKind, Result,
-    testing::{Script, Story, json::json, script::script_shortcuts},
+    testing::{Script, Story, script::script_shortcuts},
 };
 
 /// Configures a [`RealCodex`].

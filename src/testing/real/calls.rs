@@ -1,10 +1,9 @@
 //! A story's calls as the model makes them, and what their results mean.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::testing::{
     Edit,
-    json::json,
     step::{AgentForm, Call, Change, marked, plan_json, split_tool_name},
 };
 

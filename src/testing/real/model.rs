@@ -11,13 +11,11 @@ use std::{
     time::Duration,
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{ModelRequest, calls, http::Response};
 use crate::testing::{
-    Failure, Progress, Script, Story,
-    json::json,
-    lock,
+    Failure, Progress, Script, Story, lock,
     step::{AgentForm, Call, DEFAULT_USAGE, Step},
 };
 

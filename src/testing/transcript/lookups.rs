@@ -3,10 +3,9 @@
 
 use std::collections::HashMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Body, Entry, Side, checkout_sought, is_reply};
-use crate::testing::json::json;
 
 #[derive(Clone)]
 pub(super) struct Lookup {

@@ -7,9 +7,8 @@ mod record;
 mod replay;
 mod scrub;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::testing::json::json;
 pub use record::Recorder;
 pub use replay::Replay;
 

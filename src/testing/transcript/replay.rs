@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, AsyncRead, BufReader, DuplexStream, ReadBuf},
     sync::mpsc::UnboundedSender,
@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, Result, Transport,
-    testing::{json::json, lock, pipe, spawn},
+    testing::{lock, pipe, spawn},
 };
 
 /// How long a frame may be awaited after the client has sent a later one.

@@ -64,7 +64,7 @@ impl Sandbox {
 }
 
 impl Approval {
-    pub(super) const ALL: [Self; 3] = [Self::Untrusted, Self::OnRequest, Self::Never];
+    pub(crate) const ALL: [Self; 3] = [Self::Untrusted, Self::OnRequest, Self::Never];
 
     fn as_str(self) -> &'static str {
         match self {
@@ -74,7 +74,7 @@ impl Approval {
         }
     }
 
-    pub(super) fn wire(self) -> AskForApproval {
+    pub(crate) fn wire(self) -> AskForApproval {
         match self {
             Self::Untrusted => AskForApproval::Untrusted,
             Self::OnRequest => AskForApproval::OnRequest,
@@ -192,21 +192,21 @@ impl fmt::Display for Effort {
 #[must_use]
 pub struct Options {
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) model: Option<String>,
+    pub(crate) model: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) effort: Option<Effort>,
+    pub(crate) effort: Option<Effort>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) sandbox: Option<Sandbox>,
+    pub(crate) sandbox: Option<Sandbox>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) approval: Option<Approval>,
+    pub(crate) approval: Option<Approval>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) summary: Option<ReasoningSummary>,
+    pub(crate) summary: Option<ReasoningSummary>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) personality: Option<Personality>,
+    pub(crate) personality: Option<Personality>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) service_tier: Option<String>,
+    pub(crate) service_tier: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) plan_mode: Option<bool>,
+    pub(crate) plan_mode: Option<bool>,
 }
 
 impl Options {
@@ -265,7 +265,7 @@ impl Options {
     }
 
     /// These options, with `base` filling the gaps.
-    pub(super) fn or(self, base: &Self) -> Self {
+    pub(crate) fn or(self, base: &Self) -> Self {
         let base = base.clone();
         Self {
             model: self.model.or(base.model),

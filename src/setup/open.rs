@@ -41,23 +41,23 @@ const STAND_IN_GONE: &str = "bwrap: Can't create file at";
 const STAND_IN_RETRIES: u32 = 4;
 
 #[derive(Clone)]
-pub(in crate::session) enum Origin {
+pub(crate) enum Origin {
     New,
     Resume(SessionRef),
     Fork(SessionRef),
 }
 
-pub(in crate::session) struct Opening {
-    pub(in crate::session) client: Client,
-    pub(in crate::session) origin: Origin,
-    pub(in crate::session) settings: Settings,
-    pub(in crate::session) policy: Option<Arc<dyn Policy>>,
-    pub(in crate::session) tools: Tools,
+pub(crate) struct Opening {
+    pub(crate) client: Client,
+    pub(crate) origin: Origin,
+    pub(crate) settings: Settings,
+    pub(crate) policy: Option<Arc<dyn Policy>>,
+    pub(crate) tools: Tools,
 }
 
 impl Opening {
     /// Two round trips: the look-ups together, then the thread.
-    pub(in crate::session) async fn open(mut self) -> Result<Session> {
+    pub(crate) async fn open(mut self) -> Result<Session> {
         self.check()?;
         let client = self.client.clone();
         let recipe = Recipe::prepare(&client, &self.settings, self.policy.is_some());

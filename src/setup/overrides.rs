@@ -10,7 +10,7 @@ use crate::Result;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
-pub(in crate::session) struct Overrides(Map<String, Value>);
+pub(crate) struct Overrides(Map<String, Value>);
 
 impl Overrides {
     pub(super) fn is_empty(&self) -> bool {
@@ -18,7 +18,7 @@ impl Overrides {
     }
 
     /// Sets a value. Tables merge, as they do between Codex's own layers.
-    pub(in crate::session) fn set(&mut self, path: &[&str], value: Value) {
+    pub(crate) fn set(&mut self, path: &[&str], value: Value) {
         let nest = |value, key: &&str| {
             let mut table = Map::new();
             table.insert((*key).to_owned(), value);

@@ -13,7 +13,7 @@ use crate::{Approval, Options, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(in crate::session) enum Mode {
+pub(crate) enum Mode {
     Default,
     Isolated,
     Inherit,
@@ -22,30 +22,30 @@ pub(in crate::session) enum Mode {
 /// A session's settings. This is also the stored form inside a `SessionRef`, so names and meanings are fixed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(in crate::session) struct Settings {
-    pub(in crate::session) setup: Mode,
-    pub(in crate::session) cwd: PathBuf,
+pub(crate) struct Settings {
+    pub(crate) setup: Mode,
+    pub(crate) cwd: PathBuf,
     #[serde(default)]
-    pub(in crate::session) options: Options,
+    pub(crate) options: Options,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(in crate::session) network: Option<bool>,
+    pub(crate) network: Option<bool>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(in crate::session) writable: Vec<PathBuf>,
+    pub(crate) writable: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(in crate::session) provider: Option<String>,
+    pub(crate) provider: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(in crate::session) instructions: Option<String>,
+    pub(crate) instructions: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(in crate::session) base_instructions: Option<String>,
+    pub(crate) base_instructions: Option<String>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub(in crate::session) env: BTreeSet<String>,
+    pub(crate) env: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Overrides::is_empty")]
-    pub(in crate::session) config: Overrides,
+    pub(crate) config: Overrides,
     /// The thread's host tools, unless only its id is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(in crate::session) tools: Option<BTreeSet<String>>,
+    pub(crate) tools: Option<BTreeSet<String>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(in crate::session) ephemeral: bool,
+    pub(crate) ephemeral: bool,
 }
 
 /// Keys that have a builder method, in every set-up.
@@ -66,7 +66,7 @@ const ISOLATED_KEYS: [&str; 6] = [
 ];
 
 impl Settings {
-    pub(in crate::session) fn new(cwd: PathBuf) -> Self {
+    pub(crate) fn new(cwd: PathBuf) -> Self {
         Self {
             setup: Mode::Default,
             cwd,

@@ -14,13 +14,12 @@ use std::{
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
-pub(super) use open::{Opening, Origin};
+pub(crate) use open::{Opening, Origin};
 use sandboxes::{Grant, Sandboxes};
-pub(super) use settings::{Mode, Settings};
+pub(crate) use settings::{Mode, Settings};
 
-use super::{Approval, Effort, Options, SessionRef};
 use crate::{
-    Client, Error, ErrorKind, Result,
+    Approval, Client, Effort, Error, ErrorKind, Options, Result, SessionRef,
     connection::{Bounds, Outgoing},
     protocol::{
         self, ApprovalsReviewer, AskForApproval, CollaborationMode, ModeKind, Personality, ReasoningSummary,
