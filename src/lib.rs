@@ -29,7 +29,8 @@
 //! | `testing` | `RealCodex`: the real program on a scripted model. The fake needs no feature. |
 
 mod client;
-mod connection;
+mod driver;
+mod engine;
 mod error;
 pub mod event;
 pub mod guide;
@@ -39,12 +40,12 @@ mod output;
 pub mod policy;
 pub mod protocol;
 mod redact;
+mod rpc;
 mod run;
 mod session;
 mod setup;
 pub mod testing;
 pub mod tool;
-mod trace;
 mod transport;
 
 pub use client::{AccountStatus, Call, Client, ClientBuilder, Listing, SignIn, Threads, Version};

@@ -14,8 +14,8 @@ use tokio::io::{AsyncRead, ReadBuf};
 use super::Call;
 use crate::{
     Client, Error, ErrorKind, Result, Transport,
-    connection::Outgoing,
     protocol::{ApiKeyLoginAccountParams, ConfigReadParams, ConfigRequirementsReadParams, LoginAccountParams},
+    rpc::Outgoing,
     transport::Launch,
 };
 

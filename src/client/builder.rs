@@ -14,10 +14,10 @@ use serde_json::Value;
 use super::{AccountStatus, Client, Inner, api_key::ApiKey};
 use crate::{
     Error, ErrorKind, OnStall, Result, Transport,
-    connection::{Connection, Limits},
+    driver::{Connection, trace::Content},
+    engine::Limits,
     policy::Credentials,
     protocol::{ClientInfo, InitializeCapabilities, InitializeParams},
-    trace::Content,
     transport::Launch,
 };
 

@@ -9,8 +9,8 @@ use tokio::sync::oneshot;
 
 use crate::{
     Client, Result,
-    connection::{Outgoing, bad_reply},
-    trace,
+    driver::trace,
+    rpc::{Outgoing, bad_reply},
 };
 
 /// A request that is sent when it is awaited.

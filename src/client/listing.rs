@@ -18,8 +18,8 @@ use serde_json::value::RawValue;
 use super::Call;
 use crate::{
     Client, Result,
-    connection::{Outgoing, bad_reply},
     protocol::Method,
+    rpc::{Outgoing, bad_reply},
 };
 
 /// A list that is fetched a page at a time. Read it as a stream, or await it for all of it.

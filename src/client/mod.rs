@@ -25,9 +25,13 @@ pub use self::{
 };
 use crate::{
     Error, Events, Result, SessionBuilder,
-    connection::{Connection, Outgoing, backlog},
+    driver::{
+        Connection,
+        trace::{Content, Trace},
+    },
+    event::backlog::backlog,
     protocol::{InitializeResponse, Method},
-    trace::{Content, Trace},
+    rpc::Outgoing,
     transport::Launch,
 };
 

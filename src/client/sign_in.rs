@@ -8,12 +8,12 @@ use tokio_stream::{Stream, StreamExt};
 
 use crate::{
     Client, Error, ErrorKind, Event, Result,
-    connection::{Outgoing, bad_reply},
     policy::printable,
     protocol::{
         CancelLoginAccountParams, ChatgptDeviceCodeLoginAccountParams, ChatgptLoginAccountParams, LoginAccountParams,
         LoginAccountResponse, LogoutAccountParams, Method, ServerNotification,
     },
+    rpc::{Outgoing, bad_reply},
 };
 
 /// Longer than Codex waits for either flow.

@@ -1,5 +1,6 @@
 //! What a run reports while it works, and the parts of its [`Outcome`].
 
+pub(crate) mod backlog;
 mod delta;
 mod outcome;
 mod question;

@@ -8,8 +8,7 @@ use std::{
 
 use futures::Stream;
 
-use super::Event;
-use crate::connection::BacklogReader;
+use super::{Event, backlog::BacklogReader};
 
 /// A subscription to a [`Client`](crate::Client)'s or a [`Session`](crate::Session)'s events, from when it was made.
 ///

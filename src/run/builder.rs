@@ -9,8 +9,10 @@ use serde_json::value::RawValue;
 use super::{Review, Run};
 use crate::{
     Approval, Effort, Error, ErrorKind, Input, Options, Outcome, Result, Sandbox, Session,
-    connection::{Kickoff, Outgoing, Reservation, RunPlan, TurnKind, backlog},
+    engine::{Kickoff, Reservation, RunPlan, TurnKind},
+    event::backlog::backlog,
     protocol::{Method, ReviewStartParams, ThreadCompactStartParams, TurnStartParams},
+    rpc::Outgoing,
 };
 
 /// What becomes of a run that shows no activity for too long.

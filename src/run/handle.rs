@@ -9,7 +9,8 @@ use tokio::sync::{oneshot, watch};
 
 use crate::{
     Decision, Error, ErrorKind, Input, Outcome, Request, Result, Status,
-    connection::{self, Connection, Context, Progress, RunKey, SessionKey, Watched, lock},
+    driver::{Connection, lock},
+    engine::{self, Context, Progress, RunKey, SessionKey, Watched},
     protocol::RequestId,
 };
 
@@ -79,11 +80,11 @@ impl RunHandle {
     /// An error leaves the run as it was: Codex refuses to steer a review, a compaction and a turn that is ending. If it
     /// accepts and the model never sees the input, the run has an [`Event::SteerLost`](crate::Event::SteerLost).
     pub async fn steer(&self, input: impl Into<Input>) -> Result<()> {
-        let connection = self.connection.upgrade().ok_or_else(connection::cannot_steer)?;
+        let connection = self.connection.upgrade().ok_or_else(engine::cannot_steer)?;
         let input = input.into().prepare(connection.traits.remote).await?;
         self.until(|progress| progress.turn_id.is_some()).await;
         let (replier, reply) = oneshot::channel();
-        self.with(|session, cx| session.steer(self.run, input, replier, cx)).ok_or_else(connection::cannot_steer)??;
+        self.with(|session, cx| session.steer(self.run, input, replier, cx)).ok_or_else(engine::cannot_steer)??;
         connection.received(reply).await
     }
 
@@ -94,7 +95,7 @@ impl RunHandle {
 
     /// Answers a parked request, as [`Session::answer`](crate::Session::answer) does.
     pub fn answer(&self, request: &RequestId, decision: Decision) -> Result<()> {
-        self.with(|session, cx| session.answer(request, decision, cx)).ok_or_else(|| connection::not_parked(request))?
+        self.with(|session, cx| session.answer(request, decision, cx)).ok_or_else(|| engine::not_parked(request))?
     }
 
     pub(super) fn key(&self) -> RunKey {
@@ -112,7 +113,7 @@ impl RunHandle {
     }
 
     /// Acts on the session, if this run is still its run.
-    fn with<T>(&self, action: impl FnOnce(&mut connection::Session, &mut Context) -> T) -> Option<T> {
+    fn with<T>(&self, action: impl FnOnce(&mut engine::Session, &mut Context) -> T) -> Option<T> {
         let connection = self.connection.upgrade().filter(|_| !self.status().is_finished())?;
         connection.session(self.session, |session, cx| session.has_run(self.run).then(|| action(session, cx))).ok()?
     }

@@ -20,7 +20,7 @@ pub use self::{
     review::Review,
     typed::Output,
 };
-use crate::{Event, Outcome, Result, Session, connection::BacklogReader};
+use crate::{Event, Outcome, Result, Session, event::backlog::BacklogReader};
 
 /// A turn that is under way: a [`Stream`] of its [`Event`]s, which ends with [`Event::Finished`].
 ///

@@ -7,9 +7,12 @@ use tokio::sync::oneshot;
 
 use crate::{
     Client, Events, Policy, Result,
-    connection::{Judge, Opening, Outgoing, SessionKey, backlog, bad_reply, text_at},
+    driver::Judge,
+    engine::{Opening, SessionKey},
+    event::backlog::backlog,
     policy::Reach,
     protocol::Method,
+    rpc::{Outgoing, bad_reply, text_at},
     tool::Tools,
 };
 

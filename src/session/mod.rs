@@ -12,7 +12,8 @@ pub(crate) use self::lease::{Attach, ThreadLease};
 pub use self::{builder::SessionBuilder, reference::SessionRef};
 use crate::{
     Client, Decision, Events, Input, Options, Request, Result, Run, RunBuilder, RunHandle,
-    connection::{SessionKey, backlog},
+    engine::SessionKey,
+    event::backlog::backlog,
     policy::Agent,
     protocol::RequestId,
     run::{Review, Task},
@@ -166,7 +167,7 @@ impl Session {
         &self.0.setup
     }
 
-    pub(crate) fn handle(&self, run: crate::connection::Watched) -> RunHandle {
+    pub(crate) fn handle(&self, run: crate::engine::Watched) -> RunHandle {
         RunHandle::new(self.client().connection(), self.key(), run)
     }
 }

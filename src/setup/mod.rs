@@ -20,11 +20,12 @@ pub(crate) use settings::{Mode, Settings};
 
 use crate::{
     Approval, Client, Effort, Error, ErrorKind, Options, Result, SessionRef,
-    connection::{Bounds, Outgoing},
+    engine::Bounds,
     protocol::{
         self, ApprovalsReviewer, AskForApproval, CollaborationMode, ModeKind, Personality, ReasoningSummary,
         ThreadSettingsUpdateParams, TurnStartParams, UserInput,
     },
+    rpc::Outgoing,
 };
 
 /// An open session's settings.

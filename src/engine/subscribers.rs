@@ -6,22 +6,22 @@ use super::backlog::{BacklogWriter, Delivery, Source};
 use crate::{Error, ErrorKind, Event};
 
 #[derive(Default)]
-pub(super) struct Subscribers(Vec<BacklogWriter>);
+pub(crate) struct Subscribers(Vec<BacklogWriter>);
 
 impl Subscribers {
-    pub(super) fn add(&mut self, writer: BacklogWriter) {
+    pub(crate) fn add(&mut self, writer: BacklogWriter) {
         self.0.push(writer);
     }
 
-    pub(super) fn push(&mut self, event: &Event, wire_bytes: usize) {
+    pub(crate) fn push(&mut self, event: &Event, wire_bytes: usize) {
         self.0.iter_mut().for_each(|writer| writer.push(event.clone(), wire_bytes));
     }
 
-    pub(super) fn push_piece(&mut self, source: &Arc<Source>, text: &str) {
+    pub(crate) fn push_piece(&mut self, source: &Arc<Source>, text: &str) {
         self.0.iter_mut().for_each(|writer| writer.push_piece(source, text));
     }
 
-    pub(super) fn deliver(&mut self, budget: usize) {
+    pub(crate) fn deliver(&mut self, budget: usize) {
         self.0.retain_mut(|writer| {
             let delivery = writer.deliver(budget);
             if delivery == Delivery::OverBudget {
@@ -32,7 +32,7 @@ impl Subscribers {
     }
 
     /// Ends every stream, and says why unless the caller asked for it.
-    pub(super) fn end(&mut self, cause: &Error) {
+    pub(crate) fn end(&mut self, cause: &Error) {
         if cause.kind() != ErrorKind::Closed {
             self.push(&Event::Error(cause.clone()), 0);
         }
@@ -40,7 +40,7 @@ impl Subscribers {
     }
 }
 
-pub(super) fn overflow(budget: usize) -> Error {
+pub(crate) fn overflow(budget: usize) -> Error {
     let message = format!(
         "more than {budget} bytes of events piled up unread. Read them sooner, await the run instead of holding it, or \
          raise `ClientBuilder::max_backlog_bytes`"

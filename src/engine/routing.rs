@@ -18,7 +18,7 @@ use crate::{
 };
 
 impl State {
-    pub(super) fn receive(&mut self, frame: Frame<'_>, line: &str) {
+    pub(crate) fn receive(&mut self, frame: Frame<'_>, line: &str) {
         if self.has_ended() {
             return;
         }
@@ -39,7 +39,7 @@ impl State {
     }
 
     /// Feeds in again the frames that had to wait for a route or for a turn's id.
-    pub(super) fn replay(&mut self) {
+    pub(crate) fn replay(&mut self) {
         let mut lines = mem::take(&mut self.cx.replay);
         for thread_id in mem::take(&mut self.cx.newly_routed) {
             let orphans = self.orphans.take(|orphan| orphan.thread_id == *thread_id);
@@ -133,7 +133,7 @@ impl State {
         self.refuse(&id, request.method(), "the client has no handler for it");
     }
 
-    pub(super) fn on_credentials(&mut self, id: &RequestId, method: &str, result: Option<Box<RawValue>>) {
+    pub(crate) fn on_credentials(&mut self, id: &RequestId, method: &str, result: Option<Box<RawValue>>) {
         self.open_credentials -= 1;
         match result {
             Some(result) => self.cx.reply(id, &result),
@@ -155,7 +155,7 @@ impl State {
         }
     }
 
-    pub(super) fn on_stranger(&mut self, reply: Result<&RawValue>) {
+    pub(crate) fn on_stranger(&mut self, reply: Result<&RawValue>) {
         self.open_strangers -= 1;
         let text = |name| text_at(reply.as_ref().ok()?.get(), &["thread", name]);
         let (Some(id), Some(parent)) = (text("id"), text("parentThreadId")) else { return };
@@ -167,7 +167,7 @@ impl State {
     }
 
     /// Denies the requests that no session has claimed in time.
-    pub(super) fn expire_orphans(&mut self) {
+    pub(crate) fn expire_orphans(&mut self) {
         const REASON: &str = "no session owns its thread";
         while let Some(orphan) = self.orphans.next_expired(&mut self.cx.clock) {
             let Some(Frame::Request(id, wire)) = orphan.request.map(|_| Frame::decode(&orphan.line)) else { continue };
@@ -188,7 +188,7 @@ impl State {
 }
 
 /// The event for a notification that changes no state.
-pub(super) fn plain_event(mut notification: Arc<ServerNotification>) -> Event {
+pub(crate) fn plain_event(mut notification: Arc<ServerNotification>) -> Event {
     use ServerNotification::*;
     use mem::take;
     let with_details = |summary: &str, details: Option<&str>| match details {
@@ -212,7 +212,7 @@ pub(super) fn plain_event(mut notification: Arc<ServerNotification>) -> Event {
     }
 }
 
-pub(super) fn unreadable_event(line: &str, reason: &str) -> Event {
+pub(crate) fn unreadable_event(line: &str, reason: &str) -> Event {
     let end = (0..=line.len().min(64 << 10)).rfind(|&end| line.is_char_boundary(end)).unwrap_or(0);
     Event::Unreadable { line: line[..end].into(), reason: printable(reason) }
 }

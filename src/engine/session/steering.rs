@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use super::{OWN, Purpose, RunKey, Session};
 use crate::{
     Error, ErrorKind, Result,
-    connection::{calls::Outgoing, context::Context},
+    engine::{calls::Outgoing, context::Context},
     input::texts,
     protocol::{TurnSteerParams, UserInput},
 };

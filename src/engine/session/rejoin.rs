@@ -5,7 +5,7 @@ use serde_json::value::RawValue;
 use super::{OWN, Purpose, Session, Thread, turn::TurnKind};
 use crate::{
     Result, Sandbox,
-    connection::{
+    engine::{
         context::Context,
         frame::{text_at, value_at},
     },
@@ -17,7 +17,7 @@ use crate::{
 const PAGE: i64 = 100;
 
 /// What a sub-agent is doing when it is rejoined.
-pub(in crate::connection) enum Work {
+pub(crate) enum Work {
     /// It was at it when the session was resumed.
     Earlier,
     /// It may have been given its task since.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{Audience, OWN, Session, rejoin::Work, run::Run, tally::phase_of};
 use crate::{
     Event,
-    connection::{
+    engine::{
         context::{Context, REFUSED},
         failure,
         frame::{DeltaFrame, Frame, Unreadable},
@@ -35,7 +35,7 @@ impl Scope {
 }
 
 impl Session {
-    pub(in crate::connection) fn receive(&mut self, frame: Frame<'_>, line: &str, cx: &mut Context) {
+    pub(crate) fn receive(&mut self, frame: Frame<'_>, line: &str, cx: &mut Context) {
         let Some(place) = frame.thread_id().and_then(|id| self.place_of(id)).filter(|_| !self.bystander) else {
             return;
         };

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, Event, OnStall, Outcome, Result, Sandbox, Status,
-    connection::{
+    engine::{
         backlog::{BacklogWriter, Delivery},
         calls::Outgoing,
         context::{Context, Waiter},
@@ -261,7 +261,7 @@ impl Session {
     }
 
     /// Makes the thread's latest turn the run. Its frames wait until the stored turn has told us its id.
-    pub(in crate::connection) fn adopt_stored_turn(&mut self, cx: &mut Context) {
+    pub(crate) fn adopt_stored_turn(&mut self, cx: &mut Context) {
         self.begin_run(Origin::Elsewhere, TurnKind::Adopted, RunPlan::new(cx.limits.patience), cx);
         if let Some(turn) = &mut self.threads[OWN].turn {
             turn.held = Some(Held::default());

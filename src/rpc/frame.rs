@@ -14,7 +14,7 @@ use crate::{
     protocol::{RequestId, ServerNotification, ServerRequest},
 };
 
-pub(super) enum Frame<'a> {
+pub(crate) enum Frame<'a> {
     /// Nearly every frame is one of these, so they borrow from the line.
     Delta(DeltaFrame<'a>),
     Notification(Arc<ServerNotification>),
@@ -23,13 +23,13 @@ pub(super) enum Frame<'a> {
     Unreadable(Box<Unreadable>),
 }
 
-pub(super) struct DeltaFrame<'a> {
-    pub(super) kind: DeltaKind,
-    pub(super) params: DeltaParams<'a>,
+pub(crate) struct DeltaFrame<'a> {
+    pub(crate) kind: DeltaKind,
+    pub(crate) params: DeltaParams<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum DeltaKind {
+pub(crate) enum DeltaKind {
     Text,
     Reasoning(ReasoningPart),
     Plan,
@@ -38,37 +38,37 @@ pub(super) enum DeltaKind {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct DeltaParams<'a> {
+pub(crate) struct DeltaParams<'a> {
     #[serde(borrow)]
-    pub(super) thread_id: Cow<'a, str>,
+    pub(crate) thread_id: Cow<'a, str>,
     #[serde(borrow)]
-    pub(super) turn_id: Cow<'a, str>,
+    pub(crate) turn_id: Cow<'a, str>,
     #[serde(borrow)]
-    pub(super) item_id: Cow<'a, str>,
+    pub(crate) item_id: Cow<'a, str>,
     #[serde(borrow)]
-    pub(super) delta: Cow<'a, str>,
+    pub(crate) delta: Cow<'a, str>,
     #[serde(default, alias = "summaryIndex")]
     content_index: u32,
 }
 
 /// What can be told of a line that did not decode: enough to answer it, or to tell whom it was for.
-pub(super) struct Unreadable {
-    pub(super) reason: String,
-    pub(super) id: Option<Box<RawValue>>,
-    pub(super) method: Option<String>,
-    pub(super) thread_id: Option<String>,
-    pub(super) turn_id: Option<String>,
+pub(crate) struct Unreadable {
+    pub(crate) reason: String,
+    pub(crate) id: Option<Box<RawValue>>,
+    pub(crate) method: Option<String>,
+    pub(crate) thread_id: Option<String>,
+    pub(crate) turn_id: Option<String>,
 }
 
 impl<'a> Frame<'a> {
-    pub(super) fn decode(line: &'a str) -> Self {
+    pub(crate) fn decode(line: &'a str) -> Self {
         let mut json = serde_json::Deserializer::from_str(line);
         let frame = json.deserialize_map(Envelope { line }).and_then(|frame| json.end().map(|()| frame));
         frame.unwrap_or_else(|error| Self::unreadable(line, error.to_string()))
     }
 
     #[cold]
-    pub(super) fn unreadable(line: &str, reason: String) -> Self {
+    pub(crate) fn unreadable(line: &str, reason: String) -> Self {
         let params = member(line, "params").map_or("", RawValue::get);
         Self::Unreadable(Box::new(Unreadable {
             reason,
@@ -79,7 +79,7 @@ impl<'a> Frame<'a> {
         }))
     }
 
-    pub(super) fn thread_id(&self) -> Option<&str> {
+    pub(crate) fn thread_id(&self) -> Option<&str> {
         match self {
             Self::Delta(delta) => Some(&delta.params.thread_id),
             Self::Notification(notification) => notification.thread_id(),
@@ -89,7 +89,7 @@ impl<'a> Frame<'a> {
         }
     }
 
-    pub(super) fn turn_id(&self) -> Option<&str> {
+    pub(crate) fn turn_id(&self) -> Option<&str> {
         match self {
             Self::Delta(delta) => Some(&delta.params.turn_id),
             Self::Notification(notification) => notification.turn_id(),
@@ -101,7 +101,7 @@ impl<'a> Frame<'a> {
 }
 
 /// A delta's line as the notification that it is, for when no session wants it.
-pub(super) fn as_notification(line: &str) -> serde_json::Result<Arc<ServerNotification>> {
+pub(crate) fn as_notification(line: &str) -> serde_json::Result<Arc<ServerNotification>> {
     ServerNotification::decode(&text_at(line, &["method"]).unwrap_or_default(), &mut params_of(line))
 }
 
@@ -115,12 +115,12 @@ pub(crate) fn text_at(object: &str, path: &[&str]) -> Option<String> {
 }
 
 /// What lies at `path` within a JSON object, if it is a `T`.
-pub(super) fn value_at<'a, T: Deserialize<'a>>(object: &'a str, path: &[&str]) -> Option<T> {
+pub(crate) fn value_at<'a, T: Deserialize<'a>>(object: &'a str, path: &[&str]) -> Option<T> {
     serde_json::from_str(path.iter().try_fold(object, |object, name| member(object, name).map(RawValue::get))?).ok()
 }
 
 /// One member of a JSON object, undecoded.
-pub(super) fn member<'a>(object: &'a str, name: &str) -> Option<&'a RawValue> {
+pub(crate) fn member<'a>(object: &'a str, name: &str) -> Option<&'a RawValue> {
     let mut json = serde_json::Deserializer::from_str(object);
     json.deserialize_map(Member(name)).ok()?.filter(|_| json.end().is_ok())
 }

@@ -15,11 +15,11 @@ use super::{
 };
 use crate::{Error, ErrorKind, Result};
 
-pub(super) struct Pending {
+pub(crate) struct Pending {
     setup: Opening,
     resumes: Option<String>,
     /// The caller stopped waiting, so the session is closed as soon as it exists.
-    pub(super) abandoned: bool,
+    pub(crate) abandoned: bool,
     on_closed: Vec<oneshot::Sender<()>>,
 }
 
@@ -60,7 +60,7 @@ impl State {
         self.cx.opening.values_mut().find(|pending| pending.resumes.as_deref() == Some(thread_id))
     }
 
-    pub(super) fn opened(&mut self, key: SessionKey, reply: Result<&RawValue>) -> Result<Box<RawValue>> {
+    pub(crate) fn opened(&mut self, key: SessionKey, reply: Result<&RawValue>) -> Result<Box<RawValue>> {
         let Pending { setup, abandoned, on_closed, .. } = self.cx.opening.remove(&key).ok_or_else(session_closed)?;
         let reply = reply?;
         let thread = member(reply.get(), "thread").map_or("", RawValue::get);

@@ -10,31 +10,31 @@ use crate::protocol::RequestId;
 const MAX_FRAMES: usize = 4096;
 const MAX_BYTES: usize = 32 << 20;
 
-pub(super) struct Orphan {
-    pub(super) thread_id: String,
-    pub(super) line: String,
-    pub(super) request: Option<RequestId>,
-    pub(super) deadline: Instant,
+pub(crate) struct Orphan {
+    pub(crate) thread_id: String,
+    pub(crate) line: String,
+    pub(crate) request: Option<RequestId>,
+    pub(crate) deadline: Instant,
 }
 
 #[derive(Default)]
-pub(super) struct Orphans {
+pub(crate) struct Orphans {
     frames: VecDeque<Orphan>,
     bytes: usize,
 }
 
 impl Orphans {
-    pub(super) fn keep(&mut self, orphan: Orphan) {
+    pub(crate) fn keep(&mut self, orphan: Orphan) {
         self.bytes += orphan.line.len();
         self.frames.push_back(orphan);
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.frames.len()
     }
 
     /// Removes and returns the frames that match, oldest first.
-    pub(super) fn take(&mut self, wanted: impl Fn(&Orphan) -> bool) -> VecDeque<Orphan> {
+    pub(crate) fn take(&mut self, wanted: impl Fn(&Orphan) -> bool) -> VecDeque<Orphan> {
         let (taken, kept): (VecDeque<_>, _) = self.frames.drain(..).partition(wanted);
         self.frames = kept;
         self.bytes -= taken.iter().map(|orphan| orphan.line.len()).sum::<usize>();
@@ -42,7 +42,7 @@ impl Orphans {
     }
 
     /// The oldest frame, if it has waited too long or there are too many.
-    pub(super) fn next_expired(&mut self, clock: &mut Clock) -> Option<Orphan> {
+    pub(crate) fn next_expired(&mut self, clock: &mut Clock) -> Option<Orphan> {
         let crowded = self.frames.len() > MAX_FRAMES || self.bytes > MAX_BYTES;
         if !clock.passed(self.frames.front()?.deadline) && !crowded {
             return None;

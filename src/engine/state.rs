@@ -18,24 +18,24 @@ use super::{
 use crate::{Error, ErrorKind, Result};
 
 pub(crate) struct State {
-    pub(super) cx: Context,
-    pub(super) sessions: FxHashMap<SessionKey, Box<Session>>,
-    pub(super) orphans: Orphans,
-    pub(super) subscribers: Subscribers,
+    pub(crate) cx: Context,
+    pub(crate) sessions: FxHashMap<SessionKey, Box<Session>>,
+    pub(crate) orphans: Orphans,
+    pub(crate) subscribers: Subscribers,
     /// Sessions that may have events to deliver.
-    pub(super) touched: Vec<SessionKey>,
+    pub(crate) touched: Vec<SessionKey>,
     /// Requests that the credentials handler is working on.
-    pub(super) open_credentials: usize,
+    pub(crate) open_credentials: usize,
     /// Unknown threads that Codex is being asked about.
-    pub(super) open_strangers: usize,
+    pub(crate) open_strangers: usize,
     /// Frames that are being fed in again, the next one last. `None` unless that is under way.
-    pub(super) replaying: Option<Vec<String>>,
+    pub(crate) replaying: Option<Vec<String>>,
     closing: bool,
     ended: Option<Error>,
 }
 
 impl State {
-    pub(super) fn new(limits: Limits, traits: Traits, now: Instant) -> Self {
+    pub(crate) fn new(limits: Limits, traits: Traits, now: Instant) -> Self {
         Self {
             cx: Context::new(limits, traits, now),
             sessions: FxHashMap::default(),
@@ -59,7 +59,7 @@ impl State {
         }
     }
 
-    pub(super) fn has_ended(&self) -> bool {
+    pub(crate) fn has_ended(&self) -> bool {
         self.ended.is_some()
     }
 
@@ -83,7 +83,7 @@ impl State {
     }
 
     /// Runs `action` on a session, then whatever follows from it.
-    pub(super) fn session<T>(
+    pub(crate) fn session<T>(
         &mut self,
         key: SessionKey,
         action: impl FnOnce(&mut Session, &mut Context) -> T,
@@ -113,7 +113,7 @@ impl State {
         receiver
     }
 
-    pub(super) fn resolve(&mut self, waiter: Waiter, reply: Result<&RawValue>) {
+    pub(crate) fn resolve(&mut self, waiter: Waiter, reply: Result<&RawValue>) {
         match waiter {
             Waiter::Nobody => {}
             Waiter::Stranger => self.on_stranger(reply),
@@ -124,7 +124,7 @@ impl State {
     }
 
     /// Acts on every deadline that has passed, and sets the alarm for the rest.
-    pub(super) fn on_alarm(&mut self) {
+    pub(crate) fn on_alarm(&mut self) {
         self.cx.clock.alarm = None;
         for (waiter, error) in self.cx.calls.expire(&mut self.cx.clock) {
             self.resolve(waiter, Err(error));
@@ -136,7 +136,7 @@ impl State {
     }
 
     /// Hands consumers their events, and forgets the sessions that have closed.
-    pub(super) fn deliver(&mut self) {
+    pub(crate) fn deliver(&mut self) {
         while let Some(key) = self.touched.pop() {
             let Some(session) = self.sessions.get_mut(&key) else { continue };
             session.touched = false;
@@ -162,12 +162,12 @@ impl State {
     }
 
     /// Whether the transport is no longer needed.
-    pub(super) fn is_done(&self) -> bool {
+    pub(crate) fn is_done(&self) -> bool {
         self.ended.is_some() || self.closing && !self.sessions.values().any(|session| session.is_stopping())
     }
 
     /// Ends every waiter with `cause`.
-    pub(super) fn end(&mut self, cause: Error) {
+    pub(crate) fn end(&mut self, cause: Error) {
         if self.ended.is_some() {
             return;
         }
@@ -190,10 +190,10 @@ impl State {
     }
 }
 
-pub(super) fn client_closed() -> Error {
+pub(crate) fn client_closed() -> Error {
     Error::new(ErrorKind::Closed, "the client was closed. Start a new one")
 }
 
-pub(super) fn session_closed() -> Error {
+pub(crate) fn session_closed() -> Error {
     Error::new(ErrorKind::Closed, "the session was closed. Start a new one, or resume it")
 }

@@ -12,9 +12,10 @@ use futures::{
 use serde_json::value::to_raw_value;
 use tracing::{Instrument, Span};
 
-use super::{Connection, context::SessionKey};
+use super::Connection;
 use crate::{
     Decision, Policy, Request,
+    engine::SessionKey,
     policy::Ruling,
     protocol::{RequestId, ServerRequest},
     tool::Tools,
@@ -26,23 +27,23 @@ pub(crate) struct Judge {
     pub(crate) tools: Tools,
 }
 
-pub(super) enum Job {
+pub(crate) enum Job {
     Decide(Case, AbortRegistration),
     CallTool(Case, AbortRegistration),
     Credentials(RequestId, Arc<ServerRequest>),
 }
 
-pub(super) struct Case {
-    pub(super) session: SessionKey,
+pub(crate) struct Case {
+    pub(crate) session: SessionKey,
     /// Tells this request from a later one with the same id.
-    pub(super) serial: u64,
-    pub(super) request: Request,
-    pub(super) judge: Weak<Judge>,
-    pub(super) span: Span,
+    pub(crate) serial: u64,
+    pub(crate) request: Request,
+    pub(crate) judge: Weak<Judge>,
+    pub(crate) span: Span,
 }
 
 impl Job {
-    pub(super) async fn run(self, connection: Arc<Connection>) {
+    pub(crate) async fn run(self, connection: Arc<Connection>) {
         match self {
             Self::Decide(case, cancel) => {
                 let Some(judge) = case.judge.upgrade() else { return };

@@ -37,9 +37,9 @@ use super::{
 };
 use crate::{
     Error, Event, Result, Sandbox,
+    driver::trace::Trace,
     policy::{Agent, Reach},
     protocol::{ThreadBackgroundTerminalsCleanParams, ThreadUnsubscribeParams},
-    trace::Trace,
 };
 
 /// The place of the session's own thread among its threads. The rest are sub-agents', each after its parent.
@@ -70,10 +70,10 @@ pub(crate) struct Session {
     resting: Resting,
     /// Host tools that are allowed for the session.
     grants: HashSet<String>,
-    pub(super) subscribers: Subscribers,
+    pub(crate) subscribers: Subscribers,
     /// Dropped with the session, which is the signal.
-    pub(super) on_closed: Vec<oneshot::Sender<()>>,
-    pub(super) touched: bool,
+    pub(crate) on_closed: Vec<oneshot::Sender<()>>,
+    pub(crate) touched: bool,
 }
 
 enum Stage {
@@ -134,7 +134,7 @@ impl Thread {
 }
 
 /// Why a session sent a request.
-pub(super) enum Purpose {
+pub(crate) enum Purpose {
     /// To start this turn.
     Start(u64),
     /// To read what Codex has stored of this turn.
@@ -159,7 +159,7 @@ enum Audience {
 }
 
 impl Session {
-    pub(super) fn new(key: SessionKey, thread_id: Arc<str>, setup: Opening, cx: &mut Context) -> Self {
+    pub(crate) fn new(key: SessionKey, thread_id: Arc<str>, setup: Opening, cx: &mut Context) -> Self {
         let mut session = Self {
             key,
             setup,
@@ -198,7 +198,7 @@ impl Session {
         }
     }
 
-    pub(super) fn thread_ids(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn thread_ids(&self) -> impl Iterator<Item = &str> {
         self.threads.iter().map(|thread| &*thread.id)
     }
 
@@ -210,7 +210,7 @@ impl Session {
         Waiter::Session(self.key, purpose)
     }
 
-    pub(super) fn on_reply(&mut self, purpose: Purpose, reply: Result<&RawValue>, cx: &mut Context) {
+    pub(crate) fn on_reply(&mut self, purpose: Purpose, reply: Result<&RawValue>, cx: &mut Context) {
         match purpose {
             Purpose::Start(serial) => self.on_start_reply(serial, reply, cx),
             Purpose::Lookup(serial) => self.on_stored_turn(serial, reply, cx),
@@ -228,7 +228,7 @@ impl Session {
     }
 
     /// Does whatever is due. Safe to call at any time, and called after every change.
-    pub(super) fn advance(&mut self, cx: &mut Context) {
+    pub(crate) fn advance(&mut self, cx: &mut Context) {
         self.watch_run(cx);
         self.spread_stops(cx);
         // Sub-agents first: a run that is being stopped waits for them.
@@ -240,7 +240,7 @@ impl Session {
         }
     }
 
-    pub(super) fn close(&mut self, cause: Error, cx: &mut Context) {
+    pub(crate) fn close(&mut self, cause: Error, cx: &mut Context) {
         if self.is_closing() {
             return;
         }
@@ -278,7 +278,7 @@ impl Session {
     }
 
     /// Ends everything on our side, and tells Codex nothing.
-    pub(super) fn end(&mut self, cause: &Error, cx: &mut Context) {
+    pub(crate) fn end(&mut self, cause: &Error, cx: &mut Context) {
         self.forget_requests(cx);
         for place in (0..self.threads.len()).rev() {
             self.cut_off(place, cause, cx);
@@ -286,11 +286,11 @@ impl Session {
         self.subscribers.end(cause);
     }
 
-    pub(super) fn is_closing(&self) -> bool {
+    pub(crate) fn is_closing(&self) -> bool {
         matches!(self.stage, Stage::Stopping(_) | Stage::Releasing(_))
     }
 
-    pub(super) fn is_stopping(&self) -> bool {
+    pub(crate) fn is_stopping(&self) -> bool {
         matches!(self.stage, Stage::Stopping(_))
     }
 
@@ -298,7 +298,7 @@ impl Session {
         matches!(self.stage, Stage::Releasing(_))
     }
 
-    pub(super) fn is_closed(&self) -> bool {
+    pub(crate) fn is_closed(&self) -> bool {
         matches!(self.stage, Stage::Releasing(0))
     }
 
@@ -315,13 +315,13 @@ impl Session {
         }
     }
 
-    pub(super) fn tell_run(&mut self, event: &Event, cx: &mut Context) {
+    pub(crate) fn tell_run(&mut self, event: &Event, cx: &mut Context) {
         if self.run.is_some() {
             self.emit(OWN, Audience::Run, event.clone(), cx);
         }
     }
 
-    pub(super) fn deliver(&mut self, cx: &mut Context) {
+    pub(crate) fn deliver(&mut self, cx: &mut Context) {
         if self.deliver_run(cx) {
             self.advance(cx);
             self.deliver_run(cx);

@@ -20,12 +20,12 @@ use crate::{
 
 /// Names a session for the life of a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct SessionKey(pub(super) u64);
+pub(crate) struct SessionKey(pub(crate) u64);
 
 pub(crate) type Replier = oneshot::Sender<Result<Box<RawValue>>>;
 
 /// Who waits for a reply.
-pub(super) enum Waiter {
+pub(crate) enum Waiter {
     Nobody,
     Caller(Replier),
     /// The reply names a thread, whose frames may follow in the same read.
@@ -46,27 +46,27 @@ pub(crate) struct Traits {
 }
 
 pub(crate) struct Context {
-    pub(super) clock: Clock,
-    pub(super) limits: Limits,
-    pub(super) traits: Traits,
-    pub(super) calls: Calls<Waiter>,
+    pub(crate) clock: Clock,
+    pub(crate) limits: Limits,
+    pub(crate) traits: Traits,
+    pub(crate) calls: Calls<Waiter>,
     /// From a thread, a sub-agent's too, to its session.
-    pub(super) routes: FxHashMap<Box<str>, SessionKey>,
+    pub(crate) routes: FxHashMap<Box<str>, SessionKey>,
     /// Sessions whose thread Codex has yet to name.
-    pub(super) opening: FxHashMap<SessionKey, Pending>,
+    pub(crate) opening: FxHashMap<SessionKey, Pending>,
     /// Threads that just got a route, and may have frames waiting.
-    pub(super) newly_routed: Vec<Box<str>>,
+    pub(crate) newly_routed: Vec<Box<str>>,
     /// Frames that a session held back, and wants again.
-    pub(super) replay: Vec<String>,
+    pub(crate) replay: Vec<String>,
     /// Work that runs the caller's code, to be started once the lock is released.
-    pub(super) jobs: Vec<Job>,
+    pub(crate) jobs: Vec<Job>,
     /// The length of the frame being handled, until an event is charged with it.
-    pub(super) frame_bytes: usize,
+    pub(crate) frame_bytes: usize,
     last_serial: u64,
 }
 
 impl Context {
-    pub(super) fn new(limits: Limits, traits: Traits, now: Instant) -> Self {
+    pub(crate) fn new(limits: Limits, traits: Traits, now: Instant) -> Self {
         Self {
             clock: Clock { now, alarm: None, moved_up: false },
             limits,
@@ -83,33 +83,33 @@ impl Context {
     }
 
     /// A number that is never given out again.
-    pub(super) fn serial(&mut self) -> u64 {
+    pub(crate) fn serial(&mut self) -> u64 {
         self.last_serial += 1;
         self.last_serial
     }
 
-    pub(super) fn call(&mut self, request: Outgoing, waiter: Waiter, timeout: Option<Duration>) {
+    pub(crate) fn call(&mut self, request: Outgoing, waiter: Waiter, timeout: Option<Duration>) {
         let timeout = timeout.unwrap_or(self.limits.request_timeout);
         self.calls.send(request, Lane::Ordinary, waiter, timeout, &mut self.clock);
     }
 
     /// Sends one of the requests by which a turn or a session is wound up.
-    pub(super) fn control<M: Method>(&mut self, params: &M, waiter: Waiter) {
+    pub(crate) fn control<M: Method>(&mut self, params: &M, waiter: Waiter) {
         let request = Outgoing::typed(params).expect("params made of ids and enums always encode");
         self.calls.send(request, Lane::Urgent, waiter, self.limits.stop_timeout, &mut self.clock);
     }
 
-    pub(super) fn reply(&mut self, id: &RequestId, result: &RawValue) {
+    pub(crate) fn reply(&mut self, id: &RequestId, result: &RawValue) {
         self.calls.reply(&as_json(id), result);
     }
 
-    pub(super) fn refuse(&mut self, id: &RequestId, reason: &str) {
+    pub(crate) fn refuse(&mut self, id: &RequestId, reason: &str) {
         self.calls.refuse(&as_json(id), REFUSED, reason);
     }
 }
 
 /// The JSON-RPC code of our refusals. Codex treats every code as a denial.
-pub(super) const REFUSED: i64 = -32600;
+pub(crate) const REFUSED: i64 = -32600;
 
 fn as_json(id: &RequestId) -> String {
     serde_json::to_string(id).expect("an id is a number or a string")

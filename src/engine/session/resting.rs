@@ -2,7 +2,7 @@
 //! whatever the last turn left in force.
 
 use super::{Bounds, OWN, Session, run::Run};
-use crate::connection::{
+use crate::engine::{
     calls::Outgoing,
     context::{Context, Waiter},
 };

@@ -7,10 +7,10 @@ use tracing::{Dispatch, Span, debug, debug_span, dispatcher, field::Empty, info_
 
 use crate::{
     Decision, Error, Event, Outcome, Request,
-    connection::{Outgoing, text_at},
     input::texts,
     policy::{Agent, Ruling},
     protocol::{ItemStatus, RequestId, ServerRequest, ThreadItem},
+    rpc::{Outgoing, text_at},
 };
 
 const TARGET: &str = "codex_agent";

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use serde_json::{json, value::RawValue};
 use tokio::time::Instant;
 
-use super::{failure, limits::Clock};
-use crate::{Error, ErrorKind, Result, RpcError, protocol::Method};
+use super::failure;
+use crate::{Error, ErrorKind, Result, RpcError, engine::limits::Clock, protocol::Method};
 
 const OVERLOADED: i64 = -32001;
 
@@ -57,14 +57,14 @@ enum Stage {
 
 /// How soon a request has to go out.
 #[derive(Clone, Copy)]
-pub(super) enum Lane {
+pub(crate) enum Lane {
     Ordinary,
     /// Stops work, so it must not queue behind slow requests.
     Urgent,
 }
 
 /// The request table. `W` says who waits for a reply.
-pub(super) struct Calls<W> {
+pub(crate) struct Calls<W> {
     calls: FxHashMap<i64, (Lane, Box<Call<W>>)>,
     queues: [VecDeque<i64>; 2],
     in_flight: [usize; 2],
@@ -72,17 +72,17 @@ pub(super) struct Calls<W> {
     max_in_flight: usize,
     max_line_bytes: usize,
     last_id: i64,
-    pub(super) outbox: Vec<u8>,
+    pub(crate) outbox: Vec<u8>,
     unsent_answers: usize,
 }
 
 impl<W> Calls<W> {
-    pub(super) fn new(max_in_flight: usize, max_line_bytes: usize) -> Self {
+    pub(crate) fn new(max_in_flight: usize, max_line_bytes: usize) -> Self {
         let (calls, queues, outbox) = Default::default();
         Self { calls, queues, in_flight: [0; 2], max_in_flight, max_line_bytes, last_id: 0, outbox, unsent_answers: 0 }
     }
 
-    pub(super) fn send(&mut self, request: Outgoing, lane: Lane, waiter: W, timeout: Duration, clock: &mut Clock) {
+    pub(crate) fn send(&mut self, request: Outgoing, lane: Lane, waiter: W, timeout: Duration, clock: &mut Clock) {
         self.last_id += 1;
         let fits = request.method.len() + request.params.get().len() + ENVELOPE_BYTES <= self.max_line_bytes;
         let (stage, timeout) = if fits { (Stage::Queued, timeout) } else { (Stage::TooLarge, Duration::ZERO) };
@@ -93,16 +93,16 @@ impl<W> Calls<W> {
         self.pump();
     }
 
-    pub(super) fn notify(&mut self, notification: &Outgoing) {
+    pub(crate) fn notify(&mut self, notification: &Outgoing) {
         write_message(&mut self.outbox, None, notification);
     }
 
     /// Answers a request of Codex's. `id` is JSON.
-    pub(super) fn reply(&mut self, id: &str, result: &RawValue) {
+    pub(crate) fn reply(&mut self, id: &str, result: &RawValue) {
         self.answer(id, "result", result.get());
     }
 
-    pub(super) fn refuse(&mut self, id: &str, code: i64, message: &str) {
+    pub(crate) fn refuse(&mut self, id: &str, code: i64, message: &str) {
         self.answer(id, "error", &json!({ "code": code, "message": message }).to_string());
     }
 
@@ -112,13 +112,13 @@ impl<W> Calls<W> {
     }
 
     /// Hands over the bytes that wait to be written, in exchange for an empty buffer.
-    pub(super) fn swap_outbox(&mut self, empty: &mut Vec<u8>) {
+    pub(crate) fn swap_outbox(&mut self, empty: &mut Vec<u8>) {
         std::mem::swap(&mut self.outbox, empty);
         self.unsent_answers = 0;
     }
 
     /// Fails if Codex asks and asks, and does not read. No limit in bytes could tell that from a few large calls.
-    pub(super) fn check_answers(&self, max_open_requests: usize) -> Result<()> {
+    pub(crate) fn check_answers(&self, max_open_requests: usize) -> Result<()> {
         let unsent = self.unsent_answers;
         if unsent <= max_open_requests.max(1024).saturating_mul(16) {
             return Ok(());
@@ -128,7 +128,7 @@ impl<W> Calls<W> {
     }
 
     /// Takes Codex's answer to request `id`. Returns nothing if nobody waits for it, or if it will be sent again.
-    pub(super) fn answered<'a>(
+    pub(crate) fn answered<'a>(
         &mut self,
         id: i64,
         reply: Result<&'a RawValue, Box<RpcError>>,
@@ -150,7 +150,7 @@ impl<W> Calls<W> {
     }
 
     /// Makes sure that these requests are not sent from now on. Returns whether Codex thus never gets one of them.
-    pub(super) fn retract(&mut self, which: &dyn Fn(&W) -> bool) -> bool {
+    pub(crate) fn retract(&mut self, which: &dyn Fn(&W) -> bool) -> bool {
         let before = self.calls.len();
         self.calls.retain(|_, (_, call)| {
             call.retracted |= which(&call.waiter);
@@ -160,14 +160,14 @@ impl<W> Calls<W> {
     }
 
     /// Gives up on request `id`, whose reply can't be read.
-    pub(super) fn garbled(&mut self, id: i64, reason: &str) -> Option<(W, Error)> {
+    pub(crate) fn garbled(&mut self, id: i64, reason: &str) -> Option<(W, Error)> {
         let call = self.remove(id)?;
         self.pump();
         Some((call.waiter, failure::bad_reply(&call.request.method, &reason)))
     }
 
     /// Resends what has backed off long enough, and returns the requests whose deadline has passed.
-    pub(super) fn expire(&mut self, clock: &mut Clock) -> Vec<(W, Error)> {
+    pub(crate) fn expire(&mut self, clock: &mut Clock) -> Vec<(W, Error)> {
         let mut late = Vec::new();
         for (&id, (lane, call)) in &mut self.calls {
             if clock.passed(call.deadline) {
@@ -184,13 +184,13 @@ impl<W> Calls<W> {
         late
     }
 
-    pub(super) fn drain(&mut self) -> impl Iterator<Item = W> + use<W> {
+    pub(crate) fn drain(&mut self) -> impl Iterator<Item = W> + use<W> {
         (self.queues, self.in_flight) = Default::default();
         std::mem::take(&mut self.calls).into_values().map(|(_, call)| call.waiter)
     }
 
     /// Calls, and the places that they hold in a queue or in flight.
-    pub(super) fn entries(&self) -> usize {
+    pub(crate) fn entries(&self) -> usize {
         self.calls.len() + self.queues.iter().map(VecDeque::len).chain(self.in_flight).sum::<usize>()
     }
 

@@ -10,12 +10,13 @@ use std::{
     task::{Context, Poll, Waker},
 };
 
-use super::{frame::DeltaKind, lock};
 use crate::{
     Event,
+    driver::lock,
     event::{Delta, Phase, ReasoningDelta, TextDelta},
     policy::Agent,
     protocol::{ServerNotification, ServerRequest, ThreadItem},
+    rpc::frame::DeltaKind,
 };
 
 /// A drained batch that is larger than this gives its memory back.
@@ -28,11 +29,11 @@ pub(crate) fn backlog() -> (BacklogWriter, BacklogReader) {
 }
 
 /// What the pieces of one streamed item have in common.
-pub(super) struct Source {
-    pub(super) kind: DeltaKind,
-    pub(super) item_id: Arc<str>,
-    pub(super) phase: Phase,
-    pub(super) agent: Option<Arc<Agent>>,
+pub(crate) struct Source {
+    pub(crate) kind: DeltaKind,
+    pub(crate) item_id: Arc<str>,
+    pub(crate) phase: Phase,
+    pub(crate) agent: Option<Arc<Agent>>,
 }
 
 impl Source {
@@ -103,7 +104,7 @@ struct Shared {
 
 /// What a writer learns when it hands its events over.
 #[derive(PartialEq)]
-pub(super) enum Delivery {
+pub(crate) enum Delivery {
     Fine,
     OverBudget,
     NobodyReads,
@@ -118,12 +119,12 @@ pub(crate) struct BacklogWriter {
 
 impl BacklogWriter {
     /// `wire_bytes` stands in for the text and the lists that the event owns.
-    pub(super) fn push(&mut self, event: Event, wire_bytes: usize) {
+    pub(crate) fn push(&mut self, event: Event, wire_bytes: usize) {
         self.batch.push(Entry::Event, fixed_bytes(&event) + wire_bytes);
         self.batch.events.push_back(event);
     }
 
-    pub(super) fn push_piece(&mut self, source: &Arc<Source>, text: &str) {
+    pub(crate) fn push_piece(&mut self, source: &Arc<Source>, text: &str) {
         // A long piece would gain nothing from being packed.
         let Ok(length) = u16::try_from(text.len()) else { return self.push(source.event(text.to_owned()), text.len()) };
         if !self.source.as_ref().is_some_and(|last| Arc::ptr_eq(last, source)) {
@@ -135,7 +136,7 @@ impl BacklogWriter {
         self.batch.push(Entry::Piece(length), text.len());
     }
 
-    pub(super) fn deliver(&mut self, budget: usize) -> Delivery {
+    pub(crate) fn deliver(&mut self, budget: usize) -> Delivery {
         let mut shared = lock(&self.shared);
         if shared.closed {
             return Delivery::NobodyReads;

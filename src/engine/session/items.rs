@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::tally::{is_aside, phase_of};
 use crate::{
-    connection::{backlog::Source, frame::DeltaKind},
+    engine::{backlog::Source, frame::DeltaKind},
     event::Phase,
     policy::Agent,
     protocol::{FileUpdateChange, ThreadItem},

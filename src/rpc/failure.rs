@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{Error, ErrorKind, RpcError, policy::printable, protocol::TurnError};
 
 /// Codex refuses nearly everything with one code, so only the text tells the causes apart.
-pub(super) fn refusal(method: &str, rpc: RpcError) -> Error {
+pub(crate) fn refusal(method: &str, rpc: RpcError) -> Error {
     use ErrorKind::*;
     let text = rpc.message.as_str();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
@@ -44,12 +44,12 @@ pub(crate) fn bad_reply(method: &str, reason: &dyn Display) -> Error {
 }
 
 /// Codex broke the protocol. `what` continues "Codex did something unexpected:".
-pub(super) fn protocol(what: &str) -> Error {
+pub(crate) fn protocol(what: &str) -> Error {
     let message = format!("Codex did something unexpected: {what}. Check that this crate supports your Codex version");
     Error::new(ErrorKind::Protocol, message)
 }
 
-pub(super) fn of_turn(error: &TurnError) -> Error {
+pub(crate) fn of_turn(error: &TurnError) -> Error {
     use ErrorKind::*;
     let details = error.additional_details.as_deref().map(|details| format!(" ({details})")).unwrap_or_default();
     let text = format!("{}{details}", error.message);

@@ -14,8 +14,13 @@ use tokio::{
     time::{Instant, sleep_until, timeout},
 };
 
-use super::{Connection, frame::Frame, lines::Lines, lock, state::client_closed};
-use crate::{Error, ErrorKind, Transport, transport::Exit};
+use super::{Connection, lock};
+use crate::{
+    Error, ErrorKind, Transport,
+    engine::state::client_closed,
+    rpc::{frame::Frame, lines::Lines},
+    transport::Exit,
+};
 
 /// How long the last bytes may take in either direction. A descendant of a dead Codex may hold its pipes open.
 const DRAIN: Duration = Duration::from_secs(1);

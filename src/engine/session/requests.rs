@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use super::{OWN, Session, Stage, frames::Scope, tally::Tally};
 use crate::{
     Decision, Error, ErrorKind, Event, Request, Result,
-    connection::{
+    engine::{
         context::Context,
         judge::{Case, Job},
     },
@@ -130,7 +130,7 @@ impl Session {
         Task(handle)
     }
 
-    pub(in crate::connection) fn on_ruling(&mut self, serial: u64, ruling: Ruling, cx: &mut Context) {
+    pub(crate) fn on_ruling(&mut self, serial: u64, ruling: Ruling, cx: &mut Context) {
         let deciding = |open: &OpenRequest| open.serial == serial && matches!(open.step, Step::Deciding(_));
         let Some(index) = self.requests.iter().position(deciding) else { return };
         if matches!(ruling.decision, Decision::Ask) {
@@ -178,12 +178,7 @@ impl Session {
         Ok(())
     }
 
-    pub(in crate::connection) fn on_tool_result(
-        &mut self,
-        serial: u64,
-        result: Option<Box<RawValue>>,
-        cx: &mut Context,
-    ) {
+    pub(crate) fn on_tool_result(&mut self, serial: u64, result: Option<Box<RawValue>>, cx: &mut Context) {
         let calling = |open: &OpenRequest| open.serial == serial && matches!(open.step, Step::Calling(_));
         let Some(index) = self.requests.iter().position(calling) else { return };
         let open = self.remove_request(index, cx);

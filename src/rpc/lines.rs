@@ -12,7 +12,7 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 const READ_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
-pub(super) struct Lines {
+pub(crate) struct Lines {
     buffer: Vec<u8>,
     /// Where the next line starts.
     start: usize,
@@ -22,7 +22,7 @@ pub(super) struct Lines {
 
 impl Lines {
     /// Reads once. Returns how many bytes came, which is 0 at the end of the stream.
-    pub(super) fn poll_fill(
+    pub(crate) fn poll_fill(
         &mut self,
         reader: &mut (impl AsyncRead + Unpin),
         cx: &mut Context<'_>,
@@ -41,7 +41,7 @@ impl Lines {
     }
 
     /// The next whole line, without its line feed.
-    pub(super) fn next(&mut self) -> Option<&[u8]> {
+    pub(crate) fn next(&mut self) -> Option<&[u8]> {
         let Some(offset) = memchr::memchr(b'\n', &self.buffer[self.scanned..]) else {
             self.scanned = self.buffer.len();
             return None;
@@ -53,7 +53,7 @@ impl Lines {
     }
 
     /// What has been read of the line that is not yet whole.
-    pub(super) fn rest(&self) -> &[u8] {
+    pub(crate) fn rest(&self) -> &[u8] {
         &self.buffer[self.start..]
     }
 }

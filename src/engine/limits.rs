@@ -48,23 +48,23 @@ impl Default for Limits {
 /// The time, and the earliest moment at which a deadline may have passed.
 ///
 /// Deadlines that move later are not tracked: the alarm rings early, and the check that follows sets it again.
-pub(super) struct Clock {
-    pub(super) now: Instant,
-    pub(super) alarm: Option<Instant>,
+pub(crate) struct Clock {
+    pub(crate) now: Instant,
+    pub(crate) alarm: Option<Instant>,
     /// Whether the driver has yet to hear of an earlier alarm.
-    pub(super) moved_up: bool,
+    pub(crate) moved_up: bool,
 }
 
 impl Clock {
     /// Sets a deadline that far from now.
-    pub(super) fn after(&mut self, wait: Duration) -> Instant {
+    pub(crate) fn after(&mut self, wait: Duration) -> Instant {
         let deadline = later(self.now, wait);
         self.ring_at(deadline);
         deadline
     }
 
     /// Whether the deadline has passed. If not, the alarm will ring for it.
-    pub(super) fn passed(&mut self, deadline: Instant) -> bool {
+    pub(crate) fn passed(&mut self, deadline: Instant) -> bool {
         if deadline > self.now {
             self.ring_at(deadline);
         }
@@ -80,7 +80,7 @@ impl Clock {
 }
 
 /// Adds without overflow, so that `Duration::MAX` can mean never.
-pub(super) fn later(time: Instant, wait: Duration) -> Instant {
+pub(crate) fn later(time: Instant, wait: Duration) -> Instant {
     const TEN_YEARS: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
     time + wait.min(TEN_YEARS)
 }

@@ -8,7 +8,7 @@ use tokio::time::Instant;
 use super::{Audience, OWN, Purpose, Session, frames::Scope, tally::Tally};
 use crate::{
     Error, ErrorKind, Event, Outcome, Result, Status,
-    connection::{
+    engine::{
         context::{Context, Waiter},
         failure,
         frame::member,

@@ -1,21 +1,8 @@
 //! One connection to Codex: its [`State`] behind a lock, and the tasks that move bytes and time in and out of it.
 
-mod backlog;
-mod calls;
-mod census;
-mod context;
-mod driver;
-mod failure;
-mod frame;
-mod judge;
-mod limits;
-mod lines;
-mod openings;
-mod orphans;
-mod routing;
-mod session;
-mod state;
-mod subscribers;
+pub(crate) mod judge;
+mod tasks;
+pub(crate) mod trace;
 
 use std::{
     mem,
@@ -29,22 +16,15 @@ use tokio::{
     time::Instant,
 };
 
-use self::state::State;
-pub(crate) use self::{
-    backlog::{BacklogReader, backlog},
-    calls::Outgoing,
-    context::{Context, SessionKey, Traits},
-    driver::Ending,
-    failure::bad_reply,
-    frame::text_at,
-    judge::Judge,
-    limits::Limits,
-    session::{
-        Bounds, Kickoff, Opening, Progress, Reservation, RunKey, RunPlan, Session, TurnKind, Watched, cannot_steer,
-        not_parked,
+pub(crate) use self::{judge::Judge, tasks::Ending};
+use crate::{
+    Result, Transport,
+    engine::{
+        Context, Limits, Session, SessionKey, Traits,
+        state::{self, State},
     },
+    policy::Credentials,
 };
-use crate::{Result, Transport, policy::Credentials};
 
 pub(crate) struct Connection {
     state: Mutex<State>,
@@ -80,7 +60,7 @@ impl Connection {
             limits,
             traits,
         });
-        connection.spawn(driver::drive(connection.clone(), transport));
+        connection.spawn(tasks::drive(connection.clone(), transport));
         connection
     }
 
@@ -118,7 +98,7 @@ impl Connection {
         state.deliver();
         let outbox = state.cx.calls.outbox.len();
         if outbox > self.limits.max_backlog_bytes.max(self.limits.max_frame_bytes) {
-            state.end(driver::not_reading(outbox));
+            state.end(tasks::not_reading(outbox));
         }
         if let Err(flood) = state.cx.calls.check_answers(self.limits.max_open_requests) {
             state.end(flood);

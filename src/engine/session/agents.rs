@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Error, ErrorKind, Event, Result,
-    connection::{context::Context, frame::text_at},
+    engine::{context::Context, frame::text_at},
     policy::Agent,
     protocol::{CollabAgentTool, SubAgentActivityKind, ThreadItem, ThreadReadParams},
 };
