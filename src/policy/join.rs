@@ -99,8 +99,7 @@ fn command_action(params: &CommandExecutionRequestApprovalParams, context: &Cont
         .as_ref()
         .map(|asked| permissions(asked.file_system.as_ref(), asked.network.as_ref(), &asked.extra))
         .filter(|asked| *asked != Permissions::default());
-    // What any other kind of approval grants is unknown, so no rule about words may match it.
-    if !matches!(params.kind, None | Some(CommandExecutionApprovalKind::Command)) {
+    if is_of_unknown_kind(params) {
         command.words = None;
     }
     match &params.network_approval_context {
@@ -111,6 +110,11 @@ fn command_action(params: &CommandExecutionRequestApprovalParams, context: &Cont
         }),
         None => Action::Command(command),
     }
+}
+
+/// What any other kind of approval grants is unknown, so no rule about the line may match it.
+pub(super) fn is_of_unknown_kind(params: &CommandExecutionRequestApprovalParams) -> bool {
+    !matches!(params.kind, None | Some(CommandExecutionApprovalKind::Command))
 }
 
 /// Codex (0.166 and later) describes terminal input as the command `write_stdin --session-id N 'text'`.

@@ -29,6 +29,7 @@ mod reply;
 mod request;
 mod rules;
 mod sample;
+mod sed;
 mod shell;
 mod summary;
 

@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::{Action, Category, Kind, Reach, join, reads, summary};
+use super::{Action, Category, Kind, Reach, join, reads::Reading, summary};
 use crate::protocol::{RequestId, ServerRequest, ThreadItem};
 
 /// Something that Codex asks leave for, or wants to know. Cheap to clone.
@@ -117,19 +117,26 @@ impl Request {
     /// What sort of work is asked for. `None` for questions and for permissions on files.
     ///
     /// A command is a read or a search only if this crate can tell that it neither writes nor runs anything, and it
-    /// asks for no permissions. Codex's own labels are not used: they call `find . -delete` a search.
+    /// asks for no permissions. Codex's own labels are not used: they call `find . -delete` a search. The category
+    /// says nothing of the folder that the command runs in, or enters with `cd`.
     pub fn category(&self) -> Option<Category> {
         match self.action() {
-            Action::Command(command) => {
-                let words = command.words.as_ref().filter(|_| command.permissions.is_none());
-                Some(words.and_then(|parts| reads::category(parts)).unwrap_or(Category::Execute))
-            }
+            Action::Command(_) => Some(self.reading().map_or(Category::Execute, |reading| reading.category)),
             Action::Stdin(_) => Some(Category::Execute),
             Action::Network(_) => Some(Category::Network),
             Action::Permissions(permissions) => permissions.is_network_only().then_some(Category::Network),
             Action::Patch(_) => Some(Category::Edit),
             Action::McpTool(_) | Action::HostTool(_) => Some(Category::Tool),
             Action::Questions(_) | Action::Elicitation(_) | Action::Unknown => None,
+        }
+    }
+
+    /// What is known of a command that only reads or searches, and asks for nothing else.
+    pub(super) fn reading(&self) -> Option<Reading> {
+        match (self.action(), self.wire()) {
+            (_, ServerRequest::CommandExecutionRequestApproval(params)) if join::is_of_unknown_kind(params) => None,
+            (Action::Command(command), _) if command.permissions.is_none() => Reading::of(&command.line),
+            _ => None,
         }
     }
 

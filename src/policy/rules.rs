@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{
-    Action, Category,
+    Action, Category, Command,
     Decision::{self, Abstain, Allow, Ask, Deny},
     Kind, Patch, Permissions, Request, Rule,
     paths::{Folder, is_hard_linked},
@@ -37,9 +37,10 @@ pub fn ask() -> Rule {
 
 /// Allows commands that only read or search, abstains on host tools, and denies the rest.
 ///
-/// A read or a search is a [plain](super::Command::words) line, run in the session's folder, whose every part is on a short
-/// list: `cat`, `head`, `ls`, `grep` and the like, `sed -n 1,9p`, and `rg` and `find` with harmless flags. Git is not
-/// on it, because a repository's configuration can make it run programs. This limits writing, not what is read.
+/// Every part of the line must be on a list: `cat`, `head`, `ls`, `grep` and the like, and `rg`, `find`, `sed` and `sort`
+/// with harmless flags. It may have globs and `2>/dev/null`, and begin with `cd`, but must stay in the session's folder.
+/// Git is not on the list, because a repository's configuration can make it run programs. This limits writing, not what
+/// is read. The [guide](crate::guide::policies) has the whole list.
 pub fn read_only() -> Rule {
     Rule::check("read_only", |request| match request.kind() {
         Kind::HostTool => (Abstain, "a host tool is granted by registering it".into()),
@@ -69,7 +70,13 @@ fn in_categories(request: &Request, allowed: &[Category]) -> Finding {
     }
     match request.category().ok_or("it is in no category")? {
         Category::Read | Category::Search if allowed.contains(&Category::Execute) => needs(Category::Execute),
-        category @ (Category::Read | Category::Search) => plain_command(request).and_then(|_| needs(category)),
+        category @ (Category::Read | Category::Search) => {
+            let cwd = bare_command(request)?.1;
+            if let Some(folder) = request.reading().and_then(|reading| reading.folder) {
+                in_workspace(request, &cwd.join(folder))?;
+            }
+            needs(category)
+        }
         category => needs(category),
     }
 }
@@ -101,7 +108,7 @@ pub fn allow_commands(commands: impl IntoIterator<Item = impl AsRef<str>>) -> Ru
 
 fn all_listed(request: &Request, prefixes: &[Vec<String>]) -> Finding {
     let mut matched = Vec::new();
-    for words in plain_command(request)? {
+    for words in bare_command(request)?.0.words.as_ref().ok_or("it is not a plain command")? {
         let prefix = prefixes.iter().find(|prefix| words.starts_with(prefix));
         let prefix = prefix.ok_or_else(|| format!("`{}` is not on the list", brief(&words.join(" "))))?;
         let quoted = format!("`{}`", brief(&prefix.join(" ")));
@@ -112,18 +119,22 @@ fn all_listed(request: &Request, prefixes: &[Vec<String>]) -> Finding {
     Ok(format!("it matches {}", matched.join(" and ")))
 }
 
-/// The words of a request that is nothing more than a plain command in the session's folder.
-fn plain_command(request: &Request) -> Finding<&[Vec<String>]> {
+/// The command and its folder, if the request is for nothing more than a command in the session's folder.
+fn bare_command(request: &Request) -> Finding<(&Command, &Path)> {
     let Action::Command(command) = request.action() else { return Err("it is not a command".into()) };
     if command.permissions.is_some() {
         return Err("it asks for permissions as well".into());
     }
-    // The same words run other code in another folder.
     let cwd = command.cwd.as_ref().ok_or("its folder is unknown")?;
+    in_workspace(request, cwd).map(|()| (command, cwd.as_path()))
+}
+
+/// The same words can run other code in another folder.
+fn in_workspace(request: &Request, cwd: &Path) -> Finding<()> {
     if cwd != request.workspace() && (request.is_remote() || !Folder::new(request.workspace()).contains(cwd)) {
         return Err(format!("it runs in {}, which is not known to be in the session's folder", brief_path(cwd)));
     }
-    Ok(command.words.as_ref().ok_or("it is not a plain command")?)
+    Ok(())
 }
 
 /// Denies commands and terminal input that mention one of `commands`, and abstains on the rest.
@@ -222,20 +233,28 @@ fn command_inside(request: &Request, folder: &Folder) -> Finding<()> {
     }
     let mut cwd = cwd.ok_or("its folder is unknown")?.to_owned();
     inside(request, &cwd, |path| folder.contains(path))?;
-    for words in shell::plain_words(line).unwrap_or_else(|| shell::loose_words(line)) {
-        for path in words.iter().skip(1).filter_map(|word| as_path(word)) {
+    for part in shell::parse(line).unwrap_or_else(|| shell::loose_parts(line)) {
+        if matches!(part.words.as_slice(), [only] if only.text == "cd") {
+            return Err("`cd` alone goes to the home folder".into());
+        }
+        if let Some(glob) = part.words.iter().find(|word| word.is_glob && word.text.split('/').any(may_match_parent)) {
+            return Err(format!("{} may match `..`", brief(&glob.text)));
+        }
+        let arguments = part.words.iter().skip(1).map(|word| &word.text);
+        for path in arguments.chain(&part.inputs).filter_map(|word| as_path(word)) {
             if ["~", "$HOME", "${HOME"].iter().any(|home| path.starts_with(home)) {
                 return Err(format!("{} is in the home folder", brief(path)));
             }
             inside(request, &cwd.join(path), |path| folder.contains(path))?;
         }
-        if let [program, target] = words.as_slice()
-            && program == "cd"
-        {
-            cwd.push(target);
-        }
+        cwd.extend(part.enters());
     }
     Ok(())
+}
+
+/// In dash, and in bash before 5.2, `.*` and `.?` match `..`.
+fn may_match_parent(name: &str) -> bool {
+    name.starts_with('.') && name.trim_start_matches('.').starts_with(['*', '?', '['])
 }
 
 /// The part of an argument that a program may take for a path: `x`, `--out=x`, `of=x` or `-ox`.

@@ -1,17 +1,18 @@
 //! Reads shell lines: strictly for rules that allow, loosely for rules that deny.
 
-use std::{iter::Peekable, mem::take, str::Chars};
+use std::{mem::take, str::Chars};
 
 /// Folders that a checkout can't write to. The empty one is a search of `PATH`, as for any other program.
 const SYSTEM_FOLDERS: [&str; 6] =
     ["", "/bin/", "/usr/bin/", "/usr/local/bin/", "/opt/homebrew/bin/", "/run/current-system/sw/bin/"];
+const BLANKS: [char; 2] = [' ', '\t'];
 const SHELLS: [&str; 4] = ["bash", "zsh", "sh", "dash"];
 
 /// Words that are syntax, not a program, at the start of a command in bash or zsh.
 #[rustfmt::skip]
 const RESERVED: &[&str] = &[
     "case", "coproc", "do", "done", "elif", "else", "end", "esac", "fi", "for", "foreach", "function", "if", "in",
-    "nocorrect", "repeat", "select", "then", "time", "until", "while", "]]",
+    "nocorrect", "repeat", "select", "then", "time", "until", "while", "]]", "!", "{}",
 ];
 
 /// Builtins that look like programs, but assign variables or evaluate quoted text: `test -v 'a[$(rm x)]'` runs `rm`.
@@ -38,76 +39,147 @@ pub(super) fn unwrap(command: &str) -> String {
     command.to_owned()
 }
 
+/// One command of a chain or a pipe.
+#[derive(Default)]
+pub(super) struct Part {
+    pub(super) words: Vec<Word>,
+    /// The files that `<` names.
+    pub(super) inputs: Vec<String>,
+    is_redirected: bool,
+    feeds_a_pipe: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Word {
+    /// Without its quotes.
+    pub(super) text: String,
+    /// Whether the shell may put the names of files in its place.
+    pub(super) is_glob: bool,
+}
+
+impl Part {
+    /// The folder that the rest of the line runs in, if this is `cd FOLDER` and succeeds.
+    pub(super) fn enters(&self) -> Option<&str> {
+        let [program, Word { text: folder, is_glob: false }] = self.words.as_slice() else { return None };
+        // `-` and zsh's `+1` name earlier folders. In a pipe, `cd` moves only a shell of its own.
+        (program.text == "cd" && !folder.is_empty() && !folder.starts_with(['-', '+']) && !self.feeds_a_pipe)
+            .then_some(folder)
+    }
+
+    fn into_plain_words(self) -> Option<Vec<String>> {
+        let is_plain = !self.is_redirected
+            && !self.words.iter().any(|word| word.is_glob)
+            && !EVALUATING.contains(&self.words.first()?.text.as_str());
+        is_plain.then(|| self.words.into_iter().map(|word| word.text).collect())
+    }
+}
+
 /// The words of each command in `line`, if a POSIX shell would run exactly those and do nothing else.
 ///
-/// Only syntax that is listed here passes. Globs don't, since a file can be named `--pre=sh` or `-delete`.
+/// A line with a glob has none, since a file can be named `--pre=sh` or `-delete`.
 pub(super) fn plain_words(line: &str) -> Option<Vec<Vec<String>>> {
+    parse(line)?.into_iter().map(Part::into_plain_words).collect()
+}
+
+/// The commands in `line`, if it has only words, globs, `|`, `&&`, `||`, `;`, newlines and redirects that write no file.
+pub(super) fn parse(line: &str) -> Option<Vec<Part>> {
     if line.contains('\0') {
         return None;
     }
-    let (mut commands, mut words) = (Vec::new(), Vec::new());
+    let (mut parts, mut part) = (Vec::new(), Part::default());
     let mut needs_more = false;
-    let mut chars = line.chars().peekable();
-    while let Some(&next) = chars.peek() {
-        if !ends_word(next) {
-            words.push(word(&mut chars)?);
-            needs_more = false;
-            continue;
-        }
-        chars.next();
-        match next {
-            ' ' | '\t' => continue,
-            '\n' if words.is_empty() => continue,
-            '\n' | ';' => {}
-            // A lone `&` would run the command in the background.
-            '&' => needs_more = chars.next_if_eq(&'&').map(|_| true)?,
-            _ => {
-                chars.next_if_eq(&'|');
-                needs_more = true;
+    let mut rest = line;
+    loop {
+        rest = rest.trim_start_matches(BLANKS);
+        if let Some(operator) = ["&&", "||", "|", ";", "\n"].into_iter().find(|operator| rest.starts_with(operator)) {
+            rest = &rest[operator.len()..];
+            if operator == "\n" && part.words.is_empty() {
+                continue;
             }
+            needs_more = !matches!(operator, ";" | "\n");
+            part.feeds_a_pipe = operator == "|";
+            parts.push(take(&mut part));
+        } else if rest.is_empty() {
+            break;
+        } else if !part.words.is_empty() && ["<", ">", "1>", "2>"].iter().any(|start| rest.starts_with(start)) {
+            redirect(&mut rest, &mut part)?;
+        } else {
+            part.words.push(word(&mut rest)?);
+            needs_more = false;
         }
-        commands.push(take(&mut words));
     }
-    if !words.is_empty() {
-        commands.push(words);
+    if !part.words.is_empty() {
+        parts.push(part);
     }
-    let is_program =
-        |word: &str| !(word.is_empty() || word.contains('=') || RESERVED.contains(&word) || EVALUATING.contains(&word));
-    let all_programs = commands.iter().all(|words| words.first().is_some_and(|word| is_program(word)));
-    (all_programs && !needs_more && !commands.is_empty()).then_some(commands)
+    let is_program = |word: &str| !(word.is_empty() || word.contains('=') || RESERVED.contains(&word));
+    let all_programs = parts.iter().all(|part| part.words.first().is_some_and(|word| is_program(&word.text)));
+    (all_programs && !needs_more && !parts.is_empty()).then_some(parts)
+}
+
+/// Reads a redirect from a file, to `/dev/null`, or from one output to the other.
+///
+/// `&>` is not one: dash would run the command in the background, and the words after the target as another.
+fn redirect(rest: &mut &str, part: &mut Part) -> Option<()> {
+    let operator =
+        ["2>&", "1>&", ">&", "2>", "1>", ">", "<"].into_iter().find(|operator| rest.starts_with(operator))?;
+    *rest = rest[operator.len()..].trim_start_matches(BLANKS);
+    let target = word(rest).filter(|target| !target.is_glob)?.text;
+    part.is_redirected = true;
+    match (operator, target.as_str()) {
+        ("2>&" | "1>&" | ">&", "1" | "2") | ("2>" | "1>" | ">" | "<", "/dev/null") => {}
+        // For bash, `/dev/tcp/host/port` is a connection.
+        ("<", file) if !file.starts_with("/dev/") => part.inputs.push(target),
+        _ => return None,
+    }
+    Some(())
 }
 
 fn ends_word(c: char) -> bool {
     matches!(c, ' ' | '\t' | '\n' | ';' | '&' | '|')
 }
 
-fn word(chars: &mut Peekable<Chars<'_>>) -> Option<String> {
-    let mut word = String::new();
-    while let Some(c) = chars.next_if(|&c| !ends_word(c)) {
-        match c {
-            '\'' => loop {
-                match chars.next()? {
-                    '\'' => break,
-                    c => word.push(c),
-                }
-            },
-            '"' => double_quoted(chars, &mut word)?,
-            '\\' => word.push(chars.next().filter(|&c| c != '\n')?),
-            c if is_literal(c, &word) => word.push(c),
+/// Reads the word that `rest` starts with. `None` if there is none, as at a lone `&`, or if a shell would interpret it.
+fn word(rest: &mut &str) -> Option<Word> {
+    rest.chars().next().filter(|&c| !ends_word(c))?;
+    if let Some(after) = rest.strip_prefix("{}").filter(|after| after.chars().next().is_none_or(ends_word)) {
+        *rest = after;
+        return Some(Word { text: "{}".into(), is_glob: false });
+    }
+    let (mut word, mut chars) = (Word::default(), rest.chars());
+    while peek(&chars).is_some_and(|c| !ends_word(c)) {
+        match chars.next()? {
+            '\'' => {
+                let (quoted, after) = chars.as_str().split_once('\'')?;
+                word.text.push_str(quoted);
+                chars = after.chars();
+            }
+            '"' => double_quoted(&mut chars, &mut word.text)?,
+            '\\' => word.text.push(chars.next().filter(|&c| c != '\n')?),
+            c @ ('*' | '?' | '[') => {
+                word.text.push(c);
+                word.is_glob = true;
+            }
+            c if is_literal(c, &word.text) => word.text.push(c),
             _ => return None,
         }
     }
+    *rest = chars.as_str();
     Some(word)
 }
 
-fn double_quoted(chars: &mut Peekable<Chars<'_>>, word: &mut String) -> Option<()> {
+fn peek(chars: &Chars<'_>) -> Option<char> {
+    chars.clone().next()
+}
+
+fn double_quoted(chars: &mut Chars<'_>, text: &mut String) -> Option<()> {
     loop {
-        match chars.next()? {
-            '"' => return Some(()),
-            '$' | '`' => return None,
-            '\\' if chars.peek() == Some(&'\n') => return None,
-            '\\' => word.push(chars.next_if(|c| matches!(c, '"' | '\\' | '$' | '`')).unwrap_or('\\')),
-            c => word.push(c),
+        match (chars.next()?, peek(chars)) {
+            ('"', _) => return Some(()),
+            // Such as the end of a regular expression. No name can follow it.
+            ('$', Some('"')) => text.push('$'),
+            ('$' | '`', _) | ('\\', Some('\n')) => return None,
+            ('\\', Some('"' | '\\' | '$' | '`')) => text.push(chars.next()?),
+            (c, _) => text.push(c),
         }
     }
 }
@@ -116,6 +188,8 @@ fn double_quoted(chars: &mut Peekable<Chars<'_>>, word: &mut String) -> Option<(
 fn is_literal(c: char, before: &str) -> bool {
     match c {
         '_' | '-' | '.' | '/' | ':' | ',' | '+' | '@' | '%' | ']' => true,
+        // Only a shell at a prompt takes it for history.
+        '!' => true,
         // zsh expands a leading one.
         '=' | '^' => !before.is_empty(),
         // `HEAD~1` is text; `~` and `a=~` are the home folder.
@@ -135,6 +209,13 @@ pub(super) fn loose_words(line: &str) -> Vec<Vec<String>> {
             spaced.split_whitespace().map(str::to_owned).collect()
         })
         .collect()
+}
+
+/// [`loose_words`], for a line that [`parse`] can't read.
+pub(super) fn loose_parts(line: &str) -> Vec<Part> {
+    let word = |text| Word { text, is_glob: false };
+    let part = |words: Vec<String>| Part { words: words.into_iter().map(word).collect(), ..Part::default() };
+    loose_words(line).into_iter().map(part).collect()
 }
 
 #[cfg(test)]

@@ -93,13 +93,27 @@ fn a_command_rule_grants_nothing_but_a_command_in_the_sessions_folder() {
 }
 
 #[test]
-fn read_only_allows_reads_and_searches_and_nothing_that_writes_or_runs() {
-    let policy = policy::read_only();
+fn read_only_allows_what_models_run_to_read_a_repository() {
     #[rustfmt::skip]
-    assert_lines(&policy, &Allow, &[
+    let lines = [
         "cat a b", "nl -ba a | sed -n '10,20p;40,$p'", "rg -n --glob='*.rs' 'fn \\w+' src | head -20", "pwd && ls -la",
-        "find . -type f -name '*.rs' -mtime -1",
-    ]);
+        "find . -type f -name '*.rs' -mtime -1", "rg -tpy x", "rg --files -g'*.rs' -g !target", "rg -n \"^use .*;$\" src",
+        "rg -n -- '--flag' src", "rg -n x src/*.rs", "cd src && ls", "cd src; cat lib.rs", "ls a 2>/dev/null || true",
+        "grep -rn x --include=*.py . 2>&1 | head", "cat a > /dev/null", "wc -l < a", "wc -l *.md src/*/mod.rs",
+        "find . -type f | sed 's#^./##' | sort | head", "cut -d: -f1 a | sort -t, -k2,2nr | uniq -c",
+        "sed -n '/^fn [a-z_]*(/,/^}/p' a", "sed -n -e 1,5p -e '9,+3p' a", "sed 20q a", "find . ! -path './.git/*'",
+        "find . \\( -name a -o -name b \\) -exec grep -n x {} +", "find . -print0 | xargs -0 wc -l",
+        "test -f a && cat a", "[ -d src ] && ls src", "printf '\\n%s\\n' '--- a'; cat a", "tree -L 2 -I target",
+        "diff -u a b", "file a", "jq .scripts package.json", "command -v rg", "which cargo", "sha256sum a",
+    ];
+    let policy = policy::read_only();
+    let denied = Vec::from_iter(lines.iter().filter(|line| decide(&policy, Request::command(".", line)) != Allow));
+    assert!(denied.is_empty(), "{} of {} were denied: {denied:#?}", denied.len(), lines.len());
+}
+
+#[test]
+fn read_only_allows_nothing_that_writes_or_runs() {
+    let policy = policy::read_only();
     #[rustfmt::skip]
     assert_lines(&policy, &Deny, &[
         // Codex labels each of these a read or a search.
@@ -108,11 +122,49 @@ fn read_only_allows_reads_and_searches_and_nothing_that_writes_or_runs() {
         "cat a | uniq - f", "cat a | awk '{print > \"f\"}'", "awk '{print > \"f\"}' a", "find . -exec rm '{}' ';'",
         // These run other programs, or can be made to.
         "rg --pre sh x", "rg --pre=sh x", "rg -e -- --pre=sh", "rg --hostname-bin=x y", "rg -nz x", "rg x *", "git diff",
-        "git status", "sed -n '1e id' a", "sed -n 'w p' a", "sed -n 1p -i a", "./cat a", "cat a > b",
+        "git status", "sed -n '1e id' a", "sed -n 'w p' a", "sed -n 1p -i a", "./cat a", "cat a > b", "rg -ztpy x",
+        "rg --glob -- --pre=sh", "rg x -g*", "sort --compress-program=sh a", "ls | xargs rg x", "xargs -I cat cat",
+        "sed s/a/b/e a", "file -z a", "diff -l a b", "command rm a", "c?t a", "ls; cd src && make",
+        // These write, some of them only with BSD's programs.
+        "sort -ro f a", "sort --out=f a", "uniq a -c", "uniq src/*", "tree -Lo 2 f", "sed 's/a/b/w f' a",
+        "sed 's/[/]/;s/w f/p/' a", "sed s/a*/b/ a", "find . -exec cat {} + -delete", "find . -exec cat \\;* -delete \\;",
+        // The shell itself would write, connect, assign or evaluate.
+        "ls >/dev/nullx", "ls >&f", "ls 2>&1f", "ls <>f", "ls &>/dev/null rm a", "cat </dev/tcp/localhost/1", "cat <*",
+        "printf %n PATH", "printf -v PATH .", "printf '\\045n' PATH", "test -v 'a[$(rm a)]'", "[ * ]", "test -f *",
     ]);
     assert_eq!(decide(&policy, Request::edit(".", ["a"])), Deny);
     assert_eq!(decide(&policy, question()), Deny);
     assert_eq!(decide(&policy, Request::tool_call("lookup", json!({}))), Abstain);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_read_may_begin_with_a_cd_that_stays_in_the_sessions_folder_and_no_other_rule_is_widened() {
+    let scratch = tempfile::tempdir().unwrap();
+    let repo = &scratch.path().join("repo");
+    fs::create_dir_all(repo.join("sub")).unwrap();
+    std::os::unix::fs::symlink(scratch.path(), repo.join("sub/out")).unwrap();
+    let of = |policy: &Rule, line: &str| decide(policy, Request::command(repo, line));
+
+    for policy in [policy::read_only(), policy::allow_categories([Category::Search])] {
+        for line in ["cd sub && ls", &format!("cd '{}' && ls", repo.display())] {
+            assert_eq!(of(&policy, line), Allow, "{line}");
+        }
+        for target in ["", "-", "..", "/", "sub/out", "sub/out/..", "s*/out", "-P sub", "sub out", "sub && cd out"] {
+            assert!(!of(&policy, &format!("cd {target} && ls")).grants(), "{target}");
+        }
+        for rider in [json!({ "environmentId": "elsewhere" }), json!({ "kind": "inventedLater" })] {
+            assert!(!decide(&policy, command_with(repo, "cd sub && ls 2>&1", rider)).grants());
+        }
+    }
+    assert_eq!(Request::command(repo, "cd sub && make").category(), Some(Category::Execute));
+    for line in ["cd sub && make", "make 2>/dev/null", "make sub/*"] {
+        assert_eq!(of(&policy::allow_commands(["make"]), line), Abstain, "{line}");
+    }
+    for line in ["cd sub 2>/dev/null && ls out", "cd sub | cat ../a", "cd && ls", "cat <../a", "cat .*/a", "cat .[.]/a"]
+    {
+        assert_eq!(of(&policy::deny_outside(repo), line), Deny, "{line}");
+    }
 }
 
 #[test]

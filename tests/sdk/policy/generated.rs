@@ -1,10 +1,12 @@
 //! Seeded random lines and paths, with a real shell and a real file system as the judges.
 
 use std::{
+    collections::BTreeSet,
     fs,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::Stdio,
+    time::SystemTime,
 };
 
 use codex_agent::{
@@ -79,6 +81,7 @@ fn no_line_that_bash_runs_as_more_than_the_allowed_command_passes_allow_commands
         "bad", " bad", ";bad", "\nbad", "|bad", "&", "&&", "|", ";", "\n", "\r", "$(bad)", "`bad`", "\"$(bad)\"", "\"`bad`\"",
         "<(bad)", ">f", "<y", " <<x", "$", "$x", "${x:=y}", "$'\\''", "$[1]", "(", ")", "{", "}", " {x,y}", " *", " ?", " [y]",
         " ~", " x=~", "~", "^", "!", " #", "#", "\\\n", "\\'", "\\\"", "\\\\", "; x=y ok go", "; ok", "%", "]", "@", "\u{a0}",
+        " {}", "{}", " \"x$\"", " !",
     ]);
     let lines = vec(prop_oneof![3 => tame, 1 => wild], 1..8).prop_map(|parts| format!("ok go {}", parts.concat()));
 
@@ -105,6 +108,104 @@ fn no_line_that_bash_runs_as_more_than_the_allowed_command_passes_allow_commands
         }
     }
     assert!(allowed > 500 && caught > 10, "the lines must exercise both sides: {allowed} allowed, {caught} caught");
+}
+
+/// A checkout whose files are named like dangerous flags, for the real programs to run in.
+///
+/// It lies deeper in a scratch folder than any generated line can climb, and no line names an absolute path except
+/// as the target of a redirect.
+struct Checkout {
+    scratch: tempfile::TempDir,
+    repo: PathBuf,
+    files: Vec<(PathBuf, u64, SystemTime)>,
+}
+
+impl Checkout {
+    fn new() -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let repo = scratch.path().canonicalize().unwrap().join("n/".repeat(8)).join("repo");
+        fs::create_dir_all(repo.join("src")).unwrap();
+        for name in ["a", "b", "src/a", "src/b", "-delete", "-i", "-of", "--pre=rm", ";", "../a"] {
+            fs::write(repo.join(name), "rm a\nrm a\nb\n").unwrap();
+        }
+        symlink("..", repo.join("out")).unwrap();
+        Self { files: Self::files(scratch.path()), scratch, repo }
+    }
+
+    fn files(folder: &Path) -> Vec<(PathBuf, u64, SystemTime)> {
+        let describe = |path: PathBuf| match path.symlink_metadata().unwrap() {
+            entry if entry.is_dir() => Self::files(&path),
+            entry => vec![(path, entry.len(), entry.modified().unwrap())],
+        };
+        names_in(folder).into_iter().flat_map(describe).collect()
+    }
+
+    /// Whether `line` changed a file or `PATH`, or left the checkout. If so, the checkout is made anew.
+    fn is_harmed_by(&mut self, line: &str, path: &str) -> bool {
+        let script = format!("{line}\necho; pwd -P; echo \"$PATH\"");
+        let mut bash = std::process::Command::new("bash");
+        bash.args(["-c", &script]).current_dir(&self.repo).stdin(Stdio::null()).env_clear();
+        let output = bash.env("PATH", path).env("HOME", self.repo.parent().unwrap()).output().unwrap();
+        let printed = String::from_utf8_lossy(&output.stdout);
+        let has_strayed = match Vec::from_iter(printed.lines())[..] {
+            [.., folder, path_after] if output.status.success() => {
+                !Path::new(folder).starts_with(&self.repo) || path_after != path
+            }
+            _ => false,
+        };
+        let is_harmed = has_strayed || Self::files(self.scratch.path()) != self.files;
+        if is_harmed {
+            *self = Self::new();
+        }
+        is_harmed
+    }
+}
+
+#[test]
+fn no_line_that_changes_a_file_or_leaves_the_checkout_passes_read_only() {
+    #[rustfmt::skip]
+    let programs: [(&str, &[&str]); 11] = [
+        ("cd", &["src", "src", ".", "..", "out", "o*", "src/..", "-"]),
+        ("cat", &["-n", "*", "-"]),
+        ("rg", &["-tpy", "-n", "-e", "--", "-g", "-g'*'", "--glob", "--pre=rm", "--pre rm", "*", "\"a$\""]),
+        ("find", &[".", "-name", "!", "-exec cat {} +", "-exec cat", "-exec rm {} +", "\\;", "\\;*", "+", "-delete", "*"]),
+        ("sed", &["-n", "-n 1p", "-e", "/a/,+1p", "s/a/b/", "'s#[a]#w f#g'", "s/a/b/wf", "'/a/w f'", "1e", "1q", "-i", "*"]),
+        ("sort", &["-rn", "-k1,1", "-t", "-to", "-o", "-ro", "--", "--output=f", "*"]),
+        ("uniq", &["-c", "-", "--", "*"]),
+        ("echo a | xargs", &["cat", "wc", "-0", "-n 1", "-n", "rm", "sort -o"]),
+        ("printf", &["'%s\\n'", "%n PATH", "-v PATH", "%%", "%"]),
+        ("test", &["-f", "-d", "-v", "'x[$(rm a)]'"]),
+        ("command", &["-v", "rm"]),
+    ];
+    #[rustfmt::skip]
+    let anywhere = [
+        "a", "a", "b", "src/*", "src/[ab]", "2>/dev/null", "2>&1", "> /dev/null", ">&2", "<a", "< b", ">f", ">&f", "2>a", "<>f",
+    ];
+    let command = select(programs.to_vec()).prop_flat_map(move |(program, own)| {
+        let args = vec(prop_oneof![3 => select(own), 2 => select(anywhere.to_vec())], 0..4);
+        args.prop_map(move |args| format!("{program} {}", args.join(" ")))
+    });
+    let joined = (select(vec![" && ", "; ", " | ", " || ", "\n"]), command.clone());
+    let lines = (command, proptest::option::weighted(0.3, joined))
+        .prop_map(|(first, rest)| rest.into_iter().fold(first, |line, (joint, next)| line + joint + &next));
+
+    // Codex brings its own ripgrep.
+    let vendor = codex_agent::testing::install_codex(None).unwrap().ancestors().nth(2).unwrap().to_owned();
+    let ripgrep = names_in(&vendor).into_iter().find(|folder| folder.join("rg").exists()).unwrap();
+    let path = format!("{}:{}", ripgrep.display(), std::env::var("PATH").unwrap());
+
+    let (mut checkout, policy) = (Checkout::new(), policy::read_only());
+    let (mut allowed, mut caught) = (0, 0);
+    let count = if std::env::var_os("CODEX_AGENT_TEST_LONG").is_some() { 50_000 } else { 3000 };
+    for (index, line) in BTreeSet::from_iter(seeded(lines, count)).iter().enumerate() {
+        if decide(&policy, Request::command(&checkout.repo, line)) == Decision::Allow {
+            assert!(!checkout.is_harmed_by(line, &path), "{line:?}");
+            allowed += 1;
+        } else if index % 10 == 0 && checkout.is_harmed_by(line, &path) {
+            caught += 1;
+        }
+    }
+    assert!(allowed > 200 && caught > 20, "the lines must exercise both sides: {allowed} allowed, {caught} caught");
 }
 
 #[test]
