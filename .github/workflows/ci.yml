@@ -4,12 +4,15 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    - cron: 23 5 * * *
+  workflow_dispatch:
 
 permissions:
   contents: read
 
 concurrency:
-  group: ${{ github.workflow }}-${{ github.ref }}
+  group: ${{ github.workflow }}-${{ github.event_name }}-${{ github.ref }}
   cancel-in-progress: true
 
 defaults:
@@ -22,6 +25,7 @@ env:
 
 jobs:
   linux:
+    if: github.event_name != 'schedule'
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     steps:
@@ -34,6 +38,7 @@ jobs:
 
   # The tests of sandboxes and process trees need Linux's /proc, bubblewrap or a POSIX shell. These modules don't.
   other-systems:
+    if: github.event_name != 'schedule'
     strategy:
       fail-fast: false
       matrix:
@@ -48,6 +53,7 @@ jobs:
       - run: 'cargo test --all-features --test sdk -- asking:: connection:: endings:: policy:: threads:: tools::'
 
   oldest-rust:
+    if: github.event_name != 'schedule'
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     steps:
@@ -56,3 +62,20 @@ jobs:
           RUSTUP_TOOLCHAIN=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
           rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
           cargo check --locked --all-features --lib
+
+  # Users upgrade Codex long before the pin moves. A pre-release that breaks something gives a few days' notice.
+  newest-codex:
+    if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
+    strategy:
+      fail-fast: false
+      matrix:
+        tag: [latest, alpha]
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+      - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: bash .ci/newest ${{ matrix.tag }}
