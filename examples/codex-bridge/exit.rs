@@ -4,9 +4,10 @@ use std::{
     fmt::Display,
     io::{self, Write},
     process::ExitCode,
+    time::Duration,
 };
 
-use crate::run::{State, printable_lines};
+use crate::run::{RunId, State, printable_lines};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
@@ -46,16 +47,23 @@ pub(crate) type Result<T, E = Failure> = std::result::Result<T, E>;
 pub(crate) struct Failure {
     pub(crate) exit: Exit,
     pub(crate) message: String,
+    /// How long the daemon had said nothing, if that is the failure.
+    pub(crate) silence: Option<Duration>,
 }
 
 impl Failure {
     /// A usage error, or a daemon that answered and said no.
     pub(crate) fn refused(message: impl Display) -> Self {
-        Self { exit: Exit::Refused, message: message.to_string() }
+        Self { exit: Exit::Refused, message: message.to_string(), silence: None }
     }
 
     pub(crate) fn unreachable(message: impl Display) -> Self {
-        Self { exit: Exit::Unreachable, message: message.to_string() }
+        Self { exit: Exit::Unreachable, message: message.to_string(), silence: None }
+    }
+
+    /// Names the run that was started before this failure. Without its id, the caller could not find it again.
+    pub(crate) fn of_run(self, id: &RunId) -> Self {
+        Self { message: format!("run {id}: {}", self.message), ..self }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::{
     io::{self, Read},
     path::PathBuf,
+    time::Duration,
 };
 
 use clap::{Args, Parser, Subcommand, builder::FalseyValueParser, value_parser};
@@ -47,8 +48,12 @@ pub(super) enum Command {
         instructions: Option<String>,
     },
     /// Send another prompt to a finished run. Settings that no flag changes are kept
+    #[command(mut_arg("prompt", |prompt| prompt.required(false).required_unless_present("resend")))]
     Resume {
         run_id: RunId,
+        /// Send the run's last prompt again, in place of --prompt
+        #[arg(long, conflicts_with = "prompt")]
+        resend: bool,
         /// Go on under a new id, and leave this run's record as it is
         #[arg(long)]
         new_run: bool,
@@ -135,14 +140,20 @@ pub(super) enum DaemonCommand {
 pub(super) struct Window {
     /// How long one wait lasts
     #[arg(long, value_name = "MS", default_value_t = 240_000)]
-    pub(super) timeout: u64,
+    timeout: u64,
+}
+
+impl Window {
+    pub(super) fn limit(&self) -> Duration {
+        Duration::from_millis(self.timeout)
+    }
 }
 
 #[derive(Args)]
 pub(super) struct Turn {
     /// What Codex is to do, or - to read that from standard input
-    #[arg(long, allow_hyphen_values = true, value_name = "TEXT", value_parser = not_a_flag)]
-    prompt: String,
+    #[arg(long, required = true, allow_hyphen_values = true, value_name = "TEXT", value_parser = not_a_flag)]
+    prompt: Option<String>,
     /// The folder to work in [default for a new run: the current one]
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
@@ -186,7 +197,7 @@ impl Turn {
         let blanket = [(self.auto_approve, Mode::Approve), (self.auto_deny, Mode::Deny)];
         let blanket = blanket.into_iter().find_map(|(is_set, mode)| is_set.then(|| Rules::all(mode)));
         Ok(Task {
-            prompt: if self.prompt == "-" { read_prompt()? } else { self.prompt.clone() },
+            prompt: if self.prompt.as_deref() == Some("-") { Some(read_prompt()?) } else { self.prompt.clone() },
             cwd: self.cwd.clone(),
             model: self.model.clone(),
             effort: self.effort.clone().map(Effort::from),

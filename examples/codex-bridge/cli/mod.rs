@@ -47,23 +47,23 @@ pub(crate) fn main() -> Exit {
 }
 
 async fn execute(Cli { command, json, socket }: Cli) -> Result<Exit> {
-    let (daemon, output) = (Daemon { socket: settings::socket(socket)? }, Output { json });
+    let (daemon, output) = (Daemon::new(settings::socket(socket)?), Output { json });
     match command {
         Command::Dispatch { turn, instructions } => {
             let task = turn.task()?;
             let task = Task { cwd: task.cwd.or(Some(".".into())), instructions, ..task }.checked()?;
             return start(&daemon, output, Request::Dispatch(task), &turn).await;
         }
-        Command::Resume { run_id, new_run, turn } => {
+        Command::Resume { run_id, new_run, turn, resend: _ } => {
             let task = turn.task()?.checked()?;
             return start(&daemon, output, Request::Resume { run_id, new_run, task }, &turn).await;
         }
         Command::Status { run_id } => return output.run(&*daemon.run(&Request::Wait { run_id, timeout_ms: 0 }).await?),
-        Command::Wait { run_id, window } => return wait(&daemon, output, run_id, window.timeout).await,
+        Command::Wait { run_id, window } => return wait(&daemon.within(window.limit()), output, run_id).await,
         Command::Watch { run_id, heartbeat, retry_unreachable, window, all: _ } => {
             let outage = Outage::new(Duration::from_millis(retry_unreachable));
             return match run_id {
-                Some(run_id) => output.run(&*watch::one(&daemon, run_id, window.timeout, outage).await?),
+                Some(run_id) => output.run(&*watch::one(&daemon, run_id, window.limit(), outage).await?),
                 None => watch::all(&daemon, output, heartbeat.map(Duration::from_millis), outage).await,
             };
         }
@@ -90,21 +90,21 @@ async fn execute(Cli { command, json, socket }: Cli) -> Result<Exit> {
 }
 
 async fn start(daemon: &Daemon, output: Output, request: Request, turn: &Turn) -> Result<Exit> {
+    if turn.wait {
+        let daemon = daemon.within(turn.window.limit());
+        daemon.ensure_running().await?;
+        let id = daemon.admit(&request).await?;
+        return wait(&daemon, output, id.clone()).await.map_err(|failure| failure.of_run(&id));
+    }
     daemon.ensure_running().await?;
     let record = daemon.run(&request).await?;
-    if turn.wait {
-        let id = &record.run_id;
-        // Without its id, the caller could not find the run again.
-        let name_the_run = |failure: Failure| Failure { message: format!("run {id}: {}", failure.message), ..failure };
-        return wait(daemon, output, id.clone(), turn.window.timeout).await.map_err(name_the_run);
-    }
     let exit = output.run(&record)?;
     Ok(if matches!(record.state, State::Failed | State::Interrupted) { exit } else { Exit::Success })
 }
 
-async fn wait(daemon: &Daemon, output: Output, run_id: RunId, timeout_ms: u64) -> Result<Exit> {
+async fn wait(daemon: &Daemon, output: Output, run_id: RunId) -> Result<Exit> {
     let progress = Progress::new();
-    let record = daemon.send(&Request::Wait { run_id, timeout_ms }).await?.last_run(|it| progress.show(it)).await?;
+    let record = daemon.wait(run_id, |it| progress.show(it)).await?;
     drop(progress);
     output.run(&record)
 }

@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{output::Output, progress::Progress};
 use crate::{
-    control::{Daemon, Request},
+    control::Daemon,
     exit::{Exit, Failure, Result},
     run::{Record, RunId, State},
 };
@@ -14,7 +14,7 @@ use crate::{
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// Keeps a tiny `--timeout` from making a busy loop.
-const SHORTEST_WINDOW_MS: u64 = 50;
+const SHORTEST_WINDOW: Duration = Duration::from_millis(50);
 
 /// Of runs that settled together, the one that comes first here is reported.
 const PRECEDENCE: [State; 5] = [State::Blocked, State::Stalled, State::Failed, State::Interrupted, State::Completed];
@@ -34,12 +34,17 @@ impl Outage {
         self.since = None;
     }
 
+    /// The daemon, given no longer to speak than the outage may still last.
+    fn bound(&self, daemon: &Daemon) -> Daemon {
+        daemon.silent_for_at_most(self.limit.saturating_sub(self.since.map_or(Duration::ZERO, |it| it.elapsed())))
+    }
+
     /// Pauses before the next try, or gives the failure back if there is to be none.
     async fn endure(&mut self, failure: Failure, progress: &Progress) -> Result<()> {
         if failure.exit != Exit::Unreachable || self.limit.is_zero() {
             return Err(failure);
         }
-        let lasted = self.since.get_or_insert_with(Instant::now).elapsed();
+        let lasted = self.since.get_or_insert_with(|| Instant::now() - failure.silence.unwrap_or_default()).elapsed();
         if lasted >= self.limit {
             let message = format!("gave up after retrying for {} ms: {}", lasted.as_millis(), failure.message);
             return Err(Failure::unreachable(message));
@@ -51,16 +56,15 @@ impl Outage {
     }
 }
 
-pub(super) async fn one(daemon: &Daemon, run_id: RunId, window_ms: u64, mut outage: Outage) -> Result<Arc<Record>> {
-    let (request, progress) =
-        (Request::Wait { run_id, timeout_ms: window_ms.max(SHORTEST_WINDOW_MS) }, Progress::new());
+pub(super) async fn one(daemon: &Daemon, run_id: RunId, window: Duration, mut outage: Outage) -> Result<Arc<Record>> {
+    let progress = Progress::new();
     loop {
+        let daemon = outage.bound(daemon).within(window.max(SHORTEST_WINDOW));
         let observe = |record: &Record| {
             outage.end();
             progress.show(record);
         };
-        let waited = async { daemon.send(&request).await?.last_run(observe).await }.await;
-        match waited {
+        match daemon.wait(run_id.clone(), observe).await {
             Ok(record) if record.state.is_settled() => return Ok(record),
             Ok(_) => {}
             Err(failure) => outage.endure(failure, &progress).await?,
@@ -107,7 +111,8 @@ impl Watcher<'_> {
     }
 
     async fn while_connected(&mut self) -> Result<Option<Arc<Record>>> {
-        let (runs, mut changes) = self.daemon.subscribe(Vec::from_iter(self.seen.clone())).await?;
+        let daemon = self.outage.bound(self.daemon);
+        let (runs, mut changes) = daemon.subscribe(Vec::from_iter(self.seen.clone())).await?;
         self.outage.end();
         self.seen = runs.iter().map(|record| record.run_id.clone()).collect();
         let settled = most_urgent(runs);
@@ -118,12 +123,15 @@ impl Watcher<'_> {
             self.progress.say(format!("runs in flight: {}", self.seen.len()));
             let left =
                 self.heartbeat.map_or(Duration::MAX, |heartbeat| heartbeat.saturating_sub(self.started.elapsed()));
-            let Ok(changed) = timeout(left, changes.next_run()).await else { return Ok(None) };
+            let Ok(changed) = timeout(left, changes.next_run()).await else {
+                // A frozen daemon reports no change either.
+                return daemon.info().await.map(|_| None);
+            };
             let changed = changed?;
             self.seen.insert(changed.run_id.clone());
             if changed.state.is_settled() {
                 // Others may have settled in the same moment.
-                let others = self.daemon.subscribe(Vec::from_iter(self.seen.clone())).await;
+                let others = daemon.subscribe(Vec::from_iter(self.seen.clone())).await;
                 return Ok(most_urgent(others.into_iter().flat_map(|(runs, _)| runs).chain([changed])));
             }
         }

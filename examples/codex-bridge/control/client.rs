@@ -5,7 +5,7 @@ use std::{cmp::Reverse, path::PathBuf, sync::Arc, time::Duration};
 use tokio::{
     io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
     net::UnixStream,
-    time::timeout,
+    time::{Instant, timeout},
 };
 
 use super::{Info, LONGEST_REQUEST, Reply, Request, is_own};
@@ -17,12 +17,17 @@ use crate::{
 
 /// A daemon that is alive says something far more often.
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
+/// A daemon that is alive says something every second to a client that waits, but may be a little late.
+const SHORTEST_SILENCE: Duration = Duration::from_secs(3);
 /// Stopping waits for Codex to end each turn.
 const LONGEST_STOP: Duration = Duration::from_secs(90);
 
 #[derive(Clone)]
 pub(crate) struct Daemon {
     pub(crate) socket: PathBuf,
+    /// When the caller wants its answer. From then on, only the shortest silence is borne.
+    deadline: Option<Instant>,
+    longest_silence: Duration,
 }
 
 #[derive(Default)]
@@ -40,6 +45,28 @@ pub(crate) struct Page {
 }
 
 impl Daemon {
+    pub(crate) fn new(socket: PathBuf) -> Self {
+        Self { socket, deadline: None, longest_silence: LONGEST_SILENCE }
+    }
+
+    /// This daemon, for a caller that has only `limit` from now.
+    pub(crate) fn within(&self, limit: Duration) -> Self {
+        Self { deadline: Instant::now().checked_add(limit), ..self.clone() }
+    }
+
+    /// This daemon, for a caller that takes a silence of `limit` for an outage.
+    pub(crate) fn silent_for_at_most(&self, limit: Duration) -> Self {
+        Self { longest_silence: limit.min(LONGEST_SILENCE), ..self.clone() }
+    }
+
+    fn time_left(&self) -> Duration {
+        self.deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()))
+    }
+
+    fn silence_borne(&self) -> Duration {
+        self.longest_silence.min(self.time_left()).max(SHORTEST_SILENCE)
+    }
+
     pub(crate) async fn send(&self, request: &Request) -> Result<Replies> {
         let line = serde_json::to_string(request).map_err(Failure::refused)? + "\n";
         if line.len() > LONGEST_REQUEST {
@@ -53,8 +80,9 @@ impl Daemon {
             return Err(Failure::refused(format!("{socket:?} is another user's; set CODEX_BRIDGE_SOCKET")));
         }
         // If this fails, reading tells why: a refusal, a lost connection or silence.
-        _ = timeout(LONGEST_SILENCE, stream.write_all(line.as_bytes())).await;
-        Ok(Replies(BufReader::new(stream).lines()))
+        _ = timeout(self.silence_borne(), stream.write_all(line.as_bytes())).await;
+        let pid = stream.peer_cred().ok().and_then(|peer| peer.pid());
+        Ok(Replies { lines: BufReader::new(stream).lines(), daemon: self.clone(), pid })
     }
 
     pub(crate) async fn info(&self) -> Result<Info> {
@@ -65,7 +93,7 @@ impl Daemon {
     pub(crate) async fn stop(&self) -> Result<Info> {
         let mut replies = self.send(&Request::Stop).await?;
         let info = replies.info().await?;
-        match timeout(LONGEST_STOP, replies.0.next_line()).await {
+        match timeout(LONGEST_STOP, replies.lines.next_line()).await {
             Ok(_) => Ok(info),
             Err(_) => Err(Failure::unreachable(format!("the daemon, process {}, is still stopping", info.pid))),
         }
@@ -74,6 +102,33 @@ impl Daemon {
     /// The record as it is when a request about one run is done.
     pub(crate) async fn run(&self, request: &Request) -> Result<Arc<Record>> {
         self.send(request).await?.last_run(|_| {}).await
+    }
+
+    /// Sends a dispatch or a resume, and returns as soon as the run has an id.
+    pub(crate) async fn admit(&self, request: &Request) -> Result<RunId> {
+        // The run starts even if the caller gives up, so a slow disk must not cost the caller its id.
+        Ok(Self::new(self.socket.clone()).send(request).await?.next_run().await?.run_id.clone())
+    }
+
+    /// Waits until the run has settled, or the time is up. Shows each record to `observe`, and returns the last.
+    pub(crate) async fn wait(&self, run_id: RunId, observe: impl FnMut(&Record)) -> Result<Arc<Record>> {
+        let timeout_ms = self.time_left().as_millis().try_into().unwrap_or(u64::MAX);
+        self.send(&Request::Wait { run_id, timeout_ms }).await?.last_run(observe).await
+    }
+
+    /// As [`run`](Self::run), but if the time is up first, gives the latest record and `false`.
+    pub(crate) async fn run_in_time(&self, request: &Request) -> Result<(Arc<Record>, bool)> {
+        let mut replies = self.send(request).await?;
+        let mut latest = replies.next_run().await?;
+        let followed = async {
+            while let Some(reply) = replies.next().await? {
+                let Reply::Run(record) = reply else { return Err(mismatch()) };
+                latest = record;
+            }
+            Ok(())
+        };
+        let is_done = timeout(self.time_left(), followed).await.ok().transpose()?.is_some();
+        Ok((latest, is_done))
     }
 
     pub(crate) async fn list(&self) -> Result<Listing> {
@@ -101,7 +156,11 @@ impl Daemon {
     }
 }
 
-pub(crate) struct Replies(Lines<BufReader<UnixStream>>);
+pub(crate) struct Replies {
+    lines: Lines<BufReader<UnixStream>>,
+    daemon: Daemon,
+    pid: Option<i32>,
+}
 
 impl Replies {
     pub(crate) async fn next_run(&mut self) -> Result<Arc<Record>> {
@@ -111,8 +170,7 @@ impl Replies {
         }
     }
 
-    /// Shows each record to `observe`, and returns the last.
-    pub(crate) async fn last_run(mut self, mut observe: impl FnMut(&Record)) -> Result<Arc<Record>> {
+    async fn last_run(mut self, mut observe: impl FnMut(&Record)) -> Result<Arc<Record>> {
         let mut last = None;
         while let Some(reply) = self.next().await? {
             let Reply::Run(record) = reply else { return Err(mismatch()) };
@@ -144,8 +202,8 @@ impl Replies {
     async fn next(&mut self) -> Result<Option<Reply>> {
         let lost = || Failure::unreachable("the daemon closed the connection; see daemon.log in its home");
         loop {
-            let silent = |_| Failure::unreachable(format!("the daemon has been silent for {LONGEST_SILENCE:?}"));
-            let line = timeout(LONGEST_SILENCE, self.0.next_line()).await.map_err(silent)?;
+            let borne = self.daemon.silence_borne();
+            let line = timeout(borne, self.lines.next_line()).await.map_err(|_| silent(self.pid, borne))?;
             match serde_json::from_str(&line.ok().flatten().ok_or_else(lost)?) {
                 Ok(Reply::Idle) => {}
                 Ok(Reply::End) => return Ok(None),
@@ -156,6 +214,15 @@ impl Replies {
             }
         }
     }
+}
+
+fn silent(pid: Option<i32>, silence: Duration) -> Failure {
+    let process = pid.map(|pid| format!(", process {pid},")).unwrap_or_default();
+    let message = format!(
+        "the daemon{process} has been silent for {} ms; if it is suspended, continue it, and if it hangs, kill it",
+        silence.as_millis()
+    );
+    Failure { silence: Some(silence), ..Failure::unreachable(message) }
 }
 
 fn mismatch() -> Failure {

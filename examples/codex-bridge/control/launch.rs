@@ -17,7 +17,8 @@ impl Daemon {
     /// Starts the daemon unless it runs. Any number of clients may do so at once: all but one daemon give way.
     pub(crate) async fn ensure_running(&self) -> Result<Info> {
         match self.info().await {
-            Err(failure) if failure.exit == Exit::Unreachable => {}
+            // A silent daemon still holds the home, so another could not start.
+            Err(failure) if failure.exit == Exit::Unreachable && failure.silence.is_none() => {}
             answered => return answered,
         }
         // A mistake in the environment is a usage error, to be found before there is a daemon.

@@ -28,7 +28,7 @@ use crate::{
 };
 
 /// How long the holder of the lock may take to start or to stop.
-const PATIENCE: Duration = Duration::from_secs(90);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(90);
 const STICKY: u32 = 0o1000;
 
 /// The system releases the lock however the daemon ends, so nothing stale is ever left to repair.
@@ -44,7 +44,7 @@ impl Claim {
         own_socket_folder(socket)?;
 
         let lock = private_file().write(true).open(home.join("daemon.lock")).map_err(|error| unusable(home, error))?;
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + LOCK_TIMEOUT;
         loop {
             let locked = flock(&lock, FlockOperation::NonBlockingLockExclusive);
             let rival = announced_socket(home).filter(|_| locked.is_err());

@@ -1,6 +1,8 @@
 //! The Codex that runs share: started on demand, replaced when it is no good, and closed when it is idle.
 
 use std::{
+    env,
+    error::Error as _,
     sync::{
         Arc,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
@@ -8,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use codex_agent::{Client, ClientBuilder, Event, Events, Version};
+use codex_agent::{Client, ClientBuilder, Error, ErrorKind, Event, Events, Version};
 use futures::StreamExt;
 use tokio::{sync::Mutex, time::sleep};
 
@@ -70,6 +72,22 @@ impl Codex {
 
     pub(super) async fn close(&self) {
         close_if_unused(self.current.lock().await.take()).await;
+    }
+}
+
+/// An error for the bridge's user, who can't follow a remedy that names a Rust call.
+pub(super) fn explain(error: &Error) -> String {
+    match error.kind() {
+        ErrorKind::CodexNotFound => {
+            let program = env::var_os("CODEX_BIN").filter(|program| !program.is_empty()).unwrap_or("codex".into());
+            let cause = error.source().map(|cause| format!(" ({cause})")).unwrap_or_default();
+            format!(
+                "Codex was not found: {program:?} is not a program that can be run{cause}. Install it with `npm install \
+                 -g @openai/codex`, or name it with CODEX_BIN. Then run `codex-bridge daemon stop`, since a daemon reads \
+                 its environment once"
+            )
+        }
+        _ => error.to_string(),
     }
 }
 

@@ -17,9 +17,8 @@ use crate::{
 };
 
 /// How long a client may take to send its request, or to make room for a reply.
-const PATIENCE: Duration = Duration::from_secs(30);
+const CLIENT_TIMEOUT: Duration = Duration::from_secs(30);
 const PROGRESS_EVERY: Duration = Duration::from_secs(1);
-const IDLE_EVERY: Duration = Duration::from_secs(10);
 const BYTES_PER_WRITE: usize = 64 << 10;
 
 pub(super) struct Connection {
@@ -39,7 +38,7 @@ impl Connection {
         };
         _ = match served {
             Ok(()) => self.send(Reply::End).await,
-            Err(Failure { exit: Exit::Refused, message }) => self.send(Reply::Refused(message)).await,
+            Err(Failure { exit: Exit::Refused, message, .. }) => self.send(Reply::Refused(message)).await,
             Err(_) => Ok(()),
         };
     }
@@ -151,7 +150,7 @@ impl Connection {
         self.send_records(also).await?;
         self.send(Reply::End).await?;
         loop {
-            match timeout(IDLE_EVERY, changes.recv()).await {
+            match timeout(PROGRESS_EVERY, changes.recv()).await {
                 Ok(change) => self.send(Reply::Run(change.map_err(Failure::unreachable)?)).await?,
                 Err(_elapsed) => self.send(Reply::Idle).await?,
             }
@@ -184,7 +183,7 @@ impl Connection {
 
     async fn receive(&mut self) -> Result<Request> {
         let (mut reader, mut line) = (BufReader::new((&mut self.stream).take(LONGEST_REQUEST as u64)), Vec::new());
-        let read = timeout(PATIENCE, reader.read_until(b'\n', &mut line)).await;
+        let read = timeout(CLIENT_TIMEOUT, reader.read_until(b'\n', &mut line)).await;
         read.map_err(Failure::unreachable)?.map_err(Failure::unreachable)?;
         serde_json::from_slice(&line).map_err(|error| {
             Failure::refused(format!("the daemon can't read the request: {error}; after an upgrade, stop the daemon"))
@@ -198,7 +197,7 @@ impl Connection {
     }
 
     async fn write(&mut self, bytes: &[u8]) -> Result<()> {
-        let written = timeout(PATIENCE, self.stream.write_all(bytes)).await;
+        let written = timeout(CLIENT_TIMEOUT, self.stream.write_all(bytes)).await;
         written.map_err(Failure::unreachable)?.map_err(Failure::unreachable)
     }
 }

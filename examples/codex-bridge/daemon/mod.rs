@@ -7,6 +7,7 @@ mod claim;
 mod codex;
 mod connection;
 mod detach;
+mod history;
 mod runs;
 mod scribe;
 mod worker;

@@ -11,8 +11,9 @@ use tokio::sync::{Notify, broadcast, mpsc, watch};
 use super::{
     blocking,
     codex::Codex,
+    history::History,
     scribe::Scribe,
-    worker::{Order, Worker},
+    worker::{Order, Prompt, Worker},
 };
 use crate::{
     exit::{Failure, Result},
@@ -157,7 +158,9 @@ impl Runs {
 /// What blocks.
 impl Runs {
     pub(super) fn dispatch(self: &Arc<Self>, task: Task) -> Result<Watched> {
-        let (watched, worker) = self.prepare(Record::new(), task, None)?;
+        let text = task.prompt.clone().ok_or_else(|| Failure::refused("a dispatch needs a prompt"))?;
+        let prompt = Prompt { text, instructions: task.instructions.clone(), is_resent: false };
+        let (watched, worker) = self.prepare(Record::new(), &task, prompt, None)?;
         worker.start();
         Ok(watched)
     }
@@ -171,8 +174,14 @@ impl Runs {
         if !source.state.is_finished() {
             return Err(still_live(&source));
         }
-        let (watched, worker) =
-            self.prepare(if new_run { source.branch() } else { source.reopen() }, task, Some(id))?;
+        // A run that never had a turn gets a new thread, which needs the instructions again.
+        let needs_history = task.prompt.is_none() || source.turn_id.is_none();
+        let history = if needs_history { History::read(&self.store, id)? } else { History::default() };
+        let lost = || Failure::refused(format!("the log of {id} has no prompt to send again; give one"));
+        let text = task.prompt.clone().or(history.prompt).ok_or_else(lost)?;
+        let prompt = Prompt { text, instructions: history.instructions, is_resent: task.prompt.is_none() };
+        let record = if new_run { source.branch() } else { source.reopen() };
+        let (watched, worker) = self.prepare(record, &task, prompt, Some(id))?;
         if let Some(mut earlier) = unsaved.remove(&watched.borrow().run_id) {
             earlier.flush();
         }
@@ -181,12 +190,18 @@ impl Runs {
         Ok(watched)
     }
 
-    fn prepare(self: &Arc<Self>, mut record: Record, task: Task, source: Option<&RunId>) -> Result<(Watched, Worker)> {
+    fn prepare(
+        self: &Arc<Self>,
+        mut record: Record,
+        task: &Task,
+        prompt: Prompt,
+        source: Option<&RunId>,
+    ) -> Result<(Watched, Worker)> {
         task.configure(&mut record)?;
         record.stall_threshold_ms = Some(self.settings.stall_timeout.as_millis() as u64);
         let (watched, orders) = self.admit(&record)?;
-        let scribe = Scribe::begin(Journal::new(self.store.clone(), record), &task.prompt, source);
-        Ok((watched, Worker::new(self.clone(), scribe, orders, task, source.is_some())))
+        let scribe = Scribe::begin(Journal::new(self.store.clone(), record), &prompt, source);
+        Ok((watched, Worker::new(self.clone(), scribe, orders, prompt, source.is_some())))
     }
 
     /// Takes over from a worker whose run is finished.
@@ -242,7 +257,9 @@ impl Runs {
     }
 
     /// Fails a run that is unfinished on disk, with no worker behind it.
-    fn orphan(&self, unsaved: &mut Unsaved, record: Record) -> Record {
+    fn orphan(&self, unsaved: &mut Unsaved, mut record: Record) -> Record {
+        // For the records of releases that did not note it.
+        record.prompt_unsent |= record.state == State::Starting;
         let (state, command) = (record.state, record.resume_command());
         let mut journal = Journal::new(self.store.clone(), record);
         journal.add("bridge/orphaned", &json!({"previousState": state}));

@@ -7,6 +7,7 @@ use codex_agent::{
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{json, value::RawValue};
 
+use super::worker::Prompt;
 use crate::{
     run::{Kind, POLICY_NAME, Pending, Record, RunId, State, Warning, may_be_asking, now_ms},
     store::Journal,
@@ -32,14 +33,14 @@ struct Frame<'a> {
 
 impl Scribe {
     /// `source` is the run that this turn continues, which may be this one.
-    pub(super) fn begin(mut journal: Journal, prompt: &str, source: Option<&RunId>) -> Self {
+    pub(super) fn begin(mut journal: Journal, prompt: &Prompt, source: Option<&RunId>) -> Self {
         if let Some(source) = source.filter(|source| **source != journal.record.run_id) {
             journal.add("bridge/resumedFrom", &json!({"runId": source, "threadId": journal.record.thread_id}));
         }
         let Record { cwd, sandbox, approval_policy, network, isolated, policy, .. } = &journal.record;
         let params = json!({
-            "prompt": prompt, "cwd": cwd, "sandbox": sandbox, "approvalPolicy": approval_policy, "network": network,
-            "isolated": isolated, "policy": policy,
+            "prompt": prompt.text, "instructions": prompt.instructions, "cwd": cwd, "sandbox": sandbox,
+            "approvalPolicy": approval_policy, "network": network, "isolated": isolated, "policy": policy,
         });
         journal.add(if source.is_some() { "bridge/resumed" } else { "bridge/dispatched" }, &params);
         Self { journal, has_begun: false, has_agents: false }
@@ -54,8 +55,8 @@ impl Scribe {
         self.has_begun
     }
 
-    pub(super) fn opened(&mut self, session: &Session, is_resume: bool) {
-        if is_resume && self.record().thread_id.as_deref() != Some(session.id()) {
+    pub(super) fn opened(&mut self, session: &Session, follows_a_prompt: bool) {
+        if follows_a_prompt && self.record().thread_id.as_deref() != Some(session.id()) {
             let message = "Codex never got the earlier prompt, so the run went on in a new thread without it";
             self.warn(Warning::new("new_thread", message));
         }
@@ -67,7 +68,7 @@ impl Scribe {
 
     /// Returns whether the record changed in a way that clients wait for.
     pub(super) fn note(&mut self, event: &Event) -> bool {
-        let standing = |record: &Record| (record.state, record.pending.len());
+        let standing = |record: &Record| (record.state, record.pending.len(), record.prompt_unsent);
         let before = standing(self.record());
         match event {
             Event::Agent { event, .. } => {
@@ -97,6 +98,9 @@ impl Scribe {
             Raw(line) => self.note_frame(line),
             Started { turn_id, .. } => self.journal.record.turn_id = Some(turn_id.clone()),
             ItemStarted(item) => self.note_item(item),
+            ItemCompleted(item) if matches!(**item, ThreadItem::UserMessage(_)) => {
+                self.journal.record.prompt_unsent = false;
+            }
             Retrying(error) => self.set_activity(&format!("retrying: {error}")),
             Status(status) => self.note_status(*status),
             _ => {}

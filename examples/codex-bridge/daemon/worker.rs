@@ -18,10 +18,14 @@ use tokio::{
     time::{Instant, MissedTickBehavior, interval, sleep},
 };
 
-use super::{codex::Process, runs::Runs, scribe::Scribe};
+use super::{
+    codex::{Process, explain},
+    runs::Runs,
+    scribe::Scribe,
+};
 use crate::{
     exit::complain,
-    run::{Record, State, Task, decision},
+    run::{Record, State, decision},
     settings::RESUME_TIMEOUT_VARIABLE,
 };
 
@@ -42,11 +46,19 @@ pub(super) enum Order {
     Stop,
 }
 
+/// What a turn tells the model.
+pub(super) struct Prompt {
+    pub(super) text: String,
+    /// Used only if the turn opens a new thread.
+    pub(super) instructions: Option<String>,
+    pub(super) is_resent: bool,
+}
+
 pub(super) struct Worker {
     runs: Arc<Runs>,
     scribe: Scribe,
     orders: Orders,
-    task: Task,
+    prompt: Prompt,
     is_resume: bool,
     codex: Option<Arc<Process>>,
     session: Option<Session>,
@@ -68,11 +80,11 @@ impl Worker {
         runs: Arc<Runs>,
         scribe: Scribe,
         queue: mpsc::UnboundedReceiver<Order>,
-        task: Task,
+        prompt: Prompt,
         is_resume: bool,
     ) -> Self {
         let orders = Orders { queue, daemon_is_stopping: false };
-        Self { runs, scribe, orders, task, is_resume, codex: None, session: None }
+        Self { runs, scribe, orders, prompt, is_resume, codex: None, session: None }
     }
 
     /// Blocks until the run is on disk, so that an id that a client has seen survives a crash.
@@ -122,26 +134,27 @@ impl Worker {
                 (State::Interrupted, self.orders.daemon_is_stopping.then_some(reason))
             }
             (_, Some(error)) if self.is_resume && never_began && error.kind() == ErrorKind::Timeout => {
+                let command = self.scribe.record().resume_command();
                 let waited = self.runs.settings.resume_timeout.as_millis();
                 let reason = format!(
-                    "Codex accepted the resumed turn, but showed no activity within {waited} ms. Resume again, or raise \
-                     {RESUME_TIMEOUT_VARIABLE}"
+                    "Codex accepted the resumed turn, but showed no activity within {waited} ms. Raise \
+                     {RESUME_TIMEOUT_VARIABLE}, or try again with: {command}"
                 );
                 (State::Failed, Some(reason))
             }
-            (_, error) => (State::Failed, error.map(Error::to_string)),
+            (_, error) => (State::Failed, error.map(explain)),
         }
     }
 
     async fn take_turn(&mut self) -> Result<Outcome, Halt> {
         let codex = self.codex.insert(self.orders.unless_interrupted(self.runs.codex.acquire()).await?);
-        let opening = open_session(&codex.client, self.scribe.record(), self.task.instructions.as_deref());
+        let opening = open_session(&codex.client, self.scribe.record(), self.prompt.instructions.as_deref());
         let session = self.session.insert(self.orders.unless_interrupted(opening).await?).clone();
-        self.scribe.opened(&session, self.is_resume);
+        self.scribe.opened(&session, self.is_resume && !self.prompt.is_resent);
         self.save();
 
         let settings = &self.runs.settings;
-        let mut run = session.run(self.task.prompt.clone()).raw_frames();
+        let mut run = session.run(self.prompt.text.clone()).raw_frames();
         run = run.stall_timeout(settings.stall_timeout).on_stall(OnStall::Report);
         if self.is_resume {
             run = run.start_timeout(settings.resume_timeout);

@@ -5,7 +5,7 @@ mod notifier;
 mod results;
 mod tools;
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use rmcp::{
     ErrorData, RoleServer, ServerHandler, ServiceExt,
@@ -19,7 +19,7 @@ use tokio::sync::watch;
 
 use self::{
     notifier::Notifier,
-    tools::{Call, Waiting, as_typed},
+    tools::{Call, as_typed},
 };
 use crate::{
     control::{Daemon, Request},
@@ -46,38 +46,41 @@ type Context = RequestContext<RoleServer>;
 
 impl Server {
     async fn execute(&self, call: Call, context: &Context) -> Result<CallToolResult> {
+        let daemon = self.daemon.within(call.time_limit());
         // A model can't start the daemon by itself. Only a wait must tell of an outage rather than mend it.
         if !matches!(call, Call::Wait(_)) {
-            self.daemon.ensure_running().await?;
+            daemon.ensure_running().await?;
             self.notifier.connect().await;
         }
-        let (request, waiting) = match call {
-            Call::Dispatch(it) => (Request::Dispatch(it.task), it.waiting),
-            Call::Resume(it) => (Request::Resume { run_id: it.run_id, new_run: it.new_run, task: it.task }, it.waiting),
-            Call::Status(it) => (Request::Wait { run_id: it.run_id, timeout_ms: 0 }, Waiting::default()),
-            Call::Interrupt(it) => (Request::Interrupt { run_id: it.run_id }, Waiting::default()),
+        let (request, waits) = match call {
+            Call::Dispatch(it) => (Request::Dispatch(it.task), it.waiting.wait),
+            Call::Resume(it) => {
+                (Request::Resume { run_id: it.run_id, new_run: it.new_run, task: it.task }, it.waiting.wait)
+            }
+            Call::Status(it) => (Request::Wait { run_id: it.run_id, timeout_ms: 0 }, false),
+            Call::Interrupt(it) => (Request::Interrupt { run_id: it.run_id }, false),
             Call::Answer(it) => {
                 let (request, answer) = (as_typed(&it.request_id), as_typed(&it.answer));
-                (Request::Answer { run_id: it.run_id, request, answer }, Waiting::default())
+                (Request::Answer { run_id: it.run_id, request, answer }, false)
             }
-            Call::Wait(it) => return self.wait(it.run_id, it.timeout_ms.duration(), context).await,
-            Call::List(it) => return Ok(results::listing(self.daemon.list().await?, &it)),
+            Call::Wait(it) => return Self::wait(&daemon, it.run_id, context).await,
+            Call::List(it) => return Ok(results::listing(daemon.list().await?, &it)),
             Call::Events(it) => {
-                let page = self.daemon.events(it.run_id, it.since, it.limit.min(tools::MOST_EVENTS)).await?;
+                let page = daemon.events(it.run_id, it.since, it.limit.min(tools::MOST_EVENTS)).await?;
                 return Ok(results::events(page, it.since));
             }
         };
-        let record = self.daemon.run(&request).await?;
-        if waiting.wait {
-            return self.wait(record.run_id.clone(), waiting.timeout_ms.duration(), context).await;
+        if waits {
+            let id = daemon.admit(&request).await?;
+            return Self::wait(&daemon, id.clone(), context).await.map_err(|failure| failure.of_run(&id));
         }
-        Ok(results::run(&record, false))
+        let (record, is_done) = daemon.run_in_time(&request).await?;
+        Ok(results::run(&record, !is_done && !record.state.is_finished()))
     }
 
-    async fn wait(&self, run_id: RunId, window: Duration, context: &Context) -> Result<CallToolResult> {
-        let replies = self.daemon.send(&Request::Wait { run_id, timeout_ms: window.as_millis() as u64 }).await?;
+    async fn wait(daemon: &Daemon, run_id: RunId, context: &Context) -> Result<CallToolResult> {
         let (latest, mut updates) = watch::channel(String::new());
-        let waited = replies.last_run(move |record: &Record| _ = latest.send(record.progress()));
+        let waited = daemon.wait(run_id, move |record: &Record| _ = latest.send(record.progress()));
         let reported = async {
             let Some(token) = context.meta.get_progress_token() else { return };
             let mut count = 0.0;

@@ -1,6 +1,6 @@
 //! The eight tools and their arguments. The doc comments on fields are what a model reads.
 
-use std::time::Duration;
+use std::{fmt::Display, time::Duration};
 
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use schemars::JsonSchema;
@@ -13,9 +13,10 @@ use crate::{
     run::{RunId, State, Task},
 };
 
-/// A wait must end before the host's own timeout, which would hide the run's state.
-const DEFAULT_WAIT_MS: u64 = 60_000;
-const LONGEST_WAIT_MS: u64 = 240_000;
+/// A call must end before the host's own timeout, which would hide the run's id and state. Most hosts allow 60 s.
+const LONGEST_CALL: Duration = Duration::from_secs(50);
+/// For a host that allows more, and a caller that has the run's id already.
+const LONGEST_WAIT: Duration = Duration::from_secs(240);
 const PAGE: u64 = 200;
 pub(super) const MOST_EVENTS: u64 = 1000;
 
@@ -65,19 +66,21 @@ pub(super) enum Call {
 
 impl Call {
     /// `None` if there is no such tool.
-    pub(super) fn parse(name: &str, arguments: JsonObject) -> Option<Result<Self>> {
-        fn read<T: DeserializeOwned>(arguments: JsonObject) -> Result<T> {
-            serde_json::from_value(arguments.into())
-                .map_err(|error| Failure::refused(format!("bad arguments: {error}")))
-        }
+    pub(super) fn parse(name: &str, mut arguments: JsonObject) -> Option<Result<Self>> {
+        tidy(&mut arguments);
+        let arguments = &Value::Object(arguments);
         Some(match name {
-            "codex_dispatch" => read(arguments).and_then(|it: Dispatch| {
-                it.task.cwd.as_ref().ok_or_else(|| Failure::refused("bad arguments: missing field `cwd`"))?;
+            "codex_dispatch" => read_with_task(arguments).and_then(|it: Dispatch| {
+                it.task.cwd.as_ref().ok_or_else(|| bad_arguments("missing field `cwd`"))?;
+                it.task.prompt.as_ref().ok_or_else(|| bad_arguments("missing field `prompt`"))?;
                 Ok(Self::Dispatch(Dispatch { task: it.task.checked()?, ..it }))
             }),
-            "codex_resume" => {
-                read(arguments).and_then(|it: Resume| Ok(Self::Resume(Resume { task: it.task.checked()?, ..it })))
-            }
+            "codex_resume" => read_with_task(arguments).and_then(|it: Resume| {
+                if it.resend == it.task.prompt.is_some() {
+                    return Err(bad_arguments("give either `prompt` or `resend`"));
+                }
+                Ok(Self::Resume(Resume { task: it.task.checked()?, ..it }))
+            }),
             "codex_status" => read(arguments).map(Self::Status),
             "codex_wait" => read(arguments).map(Self::Wait),
             "codex_answer" => read(arguments).map(Self::Answer),
@@ -87,6 +90,49 @@ impl Call {
             _ => return None,
         })
     }
+
+    /// How long the call may take, the start of the daemon and of Codex included.
+    pub(super) fn time_limit(&self) -> Duration {
+        let (timeout_ms, longest) = match self {
+            Self::Wait(it) => (it.timeout_ms, LONGEST_WAIT),
+            Self::Dispatch(Dispatch { waiting, .. }) | Self::Resume(Resume { waiting, .. }) if waiting.wait => {
+                (waiting.timeout_ms, LONGEST_CALL)
+            }
+            _ => return LONGEST_CALL,
+        };
+        timeout_ms.map_or(LONGEST_CALL, Duration::from_millis).min(longest)
+    }
+}
+
+/// Some hosts send `null` for each argument that is left out, and `5000.0` for 5000.
+fn tidy(arguments: &mut JsonObject) {
+    arguments.retain(|_, value| !value.is_null());
+    for (name, value) in arguments {
+        match value {
+            Value::Object(policy) if name == "policy" => tidy(policy),
+            Value::Number(number) if number.is_f64() => {
+                let whole = number.as_f64().filter(|it| it.fract() == 0.0 && *it >= 0.0);
+                *number = whole.map_or(number.clone(), |whole| (whole as u64).into());
+            }
+            _ => {}
+        }
+    }
+}
+
+fn read<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
+    serde_path_to_error::deserialize(arguments).map_err(|error| match error.path().iter().next() {
+        Some(field) => bad_arguments(format_args!("`{field}`: {}", error.inner())),
+        None => bad_arguments(error.inner()),
+    })
+}
+
+/// An error within a flattened struct does not name its field, so each of those is read alone first.
+fn read_with_task<T: DeserializeOwned>(arguments: &Value) -> Result<T> {
+    read::<Task>(arguments).and(read::<Waiting>(arguments)).and(read(arguments))
+}
+
+fn bad_arguments(problem: impl Display) -> Failure {
+    Failure::refused(format!("bad arguments: {problem}"))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -106,31 +152,23 @@ pub(super) struct Resume {
     /// Go on under a new id, and leave this run's record as it is.
     #[serde(default)]
     pub(super) new_run: bool,
+    /// Send the run's last prompt again, in place of a new one. For a run whose record has promptUnsent.
+    #[serde(default)]
+    resend: bool,
     #[serde(flatten)]
     pub(super) task: Task,
     #[serde(flatten)]
     pub(super) waiting: Waiting,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Waiting {
     /// Wait as codex_wait does.
     #[serde(default)]
     pub(super) wait: bool,
-    #[serde(default)]
-    pub(super) timeout_ms: Window,
-}
-
-/// How long to wait, in milliseconds: 60000 by default, and at most 240000.
-#[derive(Default, Deserialize, JsonSchema)]
-#[schemars(inline)]
-pub(super) struct Window(Option<u64>);
-
-impl Window {
-    pub(super) fn duration(&self) -> Duration {
-        Duration::from_millis(self.0.unwrap_or(DEFAULT_WAIT_MS).min(LONGEST_WAIT_MS))
-    }
+    /// How long to wait, in milliseconds: at most 50000, which is the default. To wait longer, call codex_wait.
+    timeout_ms: Option<u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -143,8 +181,8 @@ pub(super) struct OneRun {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Wait {
     pub(super) run_id: RunId,
-    #[serde(default)]
-    pub(super) timeout_ms: Window,
+    /// How long to wait, in milliseconds: 50000 by default, and at most 240000. Many hosts give up after 60000.
+    timeout_ms: Option<u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -1,6 +1,6 @@
 //! A run's snapshot, as it is stored in `record.json` and sent to clients.
 
-use std::{fmt, path::PathBuf};
+use std::{fmt, ops::Not, path::PathBuf};
 
 use codex_agent::{
     Approval, Effort, Request, Sandbox,
@@ -74,6 +74,9 @@ pub(crate) struct Record {
     pub(crate) policy: Rules,
     pub(crate) created_at_ms: u64,
     pub(crate) updated_at_ms: u64,
+    /// Whether Codex has yet to add the last prompt to the conversation.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) prompt_unsent: bool,
     /// What Codex last began to do, while the run is live.
     pub(crate) activity: Option<String>,
     pub(crate) final_message: Option<String>,
@@ -119,6 +122,7 @@ impl Record {
             policy: Rules::default(),
             created_at_ms: now,
             updated_at_ms: now,
+            prompt_unsent: true,
             activity: None,
             final_message: None,
             prose_question_hint: false,
@@ -168,7 +172,8 @@ impl Record {
 
     /// The command that continues the run.
     pub(crate) fn resume_command(&self) -> String {
-        format!("codex-bridge resume {} --prompt 'Continue where you left off.'", self.run_id)
+        let prompt = if self.prompt_unsent { "--resend" } else { "--prompt 'Continue where you left off.'" };
+        format!("codex-bridge resume {} {prompt}", self.run_id)
     }
 }
 

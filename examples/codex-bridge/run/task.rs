@@ -14,7 +14,8 @@ use crate::exit::{Failure, Result};
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct Task {
     /// What Codex is to do.
-    pub(crate) prompt: String,
+    // Only a resume has none, and then the run's last prompt is sent again.
+    pub(crate) prompt: Option<String>,
     /// The folder to work in, as an absolute path.
     pub(crate) cwd: Option<PathBuf>,
     /// The model. The default is the one in Codex's configuration.
@@ -44,7 +45,8 @@ impl Task {
     /// Refuses what no run could take, and makes the folder absolute, which only the caller's process can do.
     pub(crate) fn checked(mut self) -> Result<Self> {
         let effort = self.effort.as_ref().map(Effort::as_str);
-        for (name, value) in [("prompt", Some(&*self.prompt)), ("model", self.model.as_deref()), ("effort", effort)] {
+        for (name, value) in [("prompt", self.prompt.as_deref()), ("model", self.model.as_deref()), ("effort", effort)]
+        {
             if value.is_some_and(|value| value.trim().is_empty()) {
                 return Err(Failure::refused(format!("the {name} is empty")));
             }

@@ -75,7 +75,13 @@ async fn whenever_the_daemon_is_killed_the_store_is_sound_no_codex_is_left_and_t
             assert_eq!(bridge.logged(&id, "bridge/orphaned").await.len(), 1);
             error.split_once("codex-bridge ").unwrap().1.to_owned()
         };
-        assert_eq!(bridge.json(&format!("{resume} --wait"), 0).await["finalMessage"], "Resumed.", "moment {moment}");
+        let ending = if resume.ends_with("--resend") { "Done." } else { "Resumed." };
+        let resumed = bridge.json(&format!("{resume} --wait --auto-approve"), 0).await;
+        assert_eq!(resumed["finalMessage"], ending, "moment {moment}");
+        assert!(
+            bridge.real.requests().last().unwrap().body().to_string().contains(r#""text":"work""#),
+            "moment {moment}"
+        );
     }
     assert_eq!(fs::read_dir(bridge.home.join("live")).unwrap().count(), 0);
 }

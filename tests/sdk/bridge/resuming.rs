@@ -5,7 +5,7 @@ use std::fs;
 use codex_agent::testing::RealCodex;
 use serde_json::json;
 
-use super::harness::{Bridge, id_of};
+use super::harness::{Bridge, finish, id_of, until};
 
 #[tokio::test]
 async fn a_run_resumes_after_a_restart_with_its_conversation_and_settings() {
@@ -78,4 +78,40 @@ async fn a_thread_that_codex_has_lost_is_a_failure_and_never_a_fresh_start() {
 
     bridge.run(&format!("resume {id} --prompt more --wait")).await.exits(12).prints("thread/resume");
     assert_eq!(bridge.real.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn the_advice_for_a_run_that_was_cut_off_while_starting_sends_its_task() {
+    let mut bridge = Bridge::new(RealCodex::builder().every_turn(|t| t.says("Done."))).await;
+    // While the mark is there, Codex is never told to start a turn.
+    let (mark, held) = (bridge.real.home().join("hold"), bridge.real.home().join("held"));
+    let hold = r#"[ -e "$HOME/hold" ] && drop='/"turn\/start"/{w '"$HOME/held"'
+d}'; sed -u "${drop:-}" | codex "$@""#;
+    bridge.wrap_codex(hold);
+    let cut_off = async |arguments: &str, is_killed: bool| {
+        bridge.run("daemon stop").await;
+        fs::write(&mark, "").unwrap();
+        _ = fs::remove_file(&held);
+        let client = bridge.command(arguments).spawn().unwrap();
+        until("the turn is held back", || fs::read(&held).is_ok_and(|line| !line.is_empty())).await;
+        match is_killed {
+            true => bridge.kill_daemon().await,
+            false => _ = bridge.run("daemon stop").await.exits(0),
+        }
+        finish(client).await;
+        fs::remove_file(&mark).unwrap();
+        bridge.run("daemon start").await.exits(0);
+        let error = bridge.json("list", 0).await[0]["error"].as_str().unwrap().to_owned();
+        let advice = error.split_once("codex-bridge ").unwrap().1;
+        (bridge.json(&format!("{advice} --wait"), 0).await, bridge.real.requests().pop().unwrap())
+    };
+
+    let (record, request) = cut_off("dispatch --prompt \"Port\tthe 'parser'.\" --instructions Rhyme.", true).await;
+    assert_eq!(request.prompt(), "Port\tthe 'parser'.");
+    assert!(request.contains("Rhyme."));
+    assert_eq!(record["warnings"], json!([]));
+
+    let (_, request) = cut_off(&format!("resume {} --prompt 'Test it.'", id_of(&record)), false).await;
+    assert_eq!(request.prompt(), "Test it.");
+    assert!(request.contains("Port"));
 }

@@ -129,6 +129,15 @@ async fn a_run_that_codex_never_begins_fails_even_without_wait_and_can_be_resume
 }
 
 #[tokio::test]
+async fn a_missing_codex_is_explained_in_the_bridge_s_own_terms() {
+    let mut bridge = Bridge::new(RealCodex::builder()).await;
+    bridge.set("CODEX_BIN", "no-such-codex");
+    let ran = bridge.run("dispatch --prompt go").await.exits(12).prints("no-such-codex").prints("CODEX_BIN");
+    assert!(!ran.stdout.contains("Builder") && !ran.stdout.contains("()"), "{ran:?}");
+    ran.prints("codex-bridge daemon stop");
+}
+
+#[tokio::test]
 async fn an_unreadable_line_from_codex_is_reported_on_the_run() {
     let mut bridge = Bridge::new(RealCodex::builder().turn(|t| t.says("Done."))).await;
     bridge.wrap_codex(r#"codex "$@" | sed -u '/"turn\/completed"/i not json'"#);

@@ -13,7 +13,7 @@ pub(super) fn install(bridge: &Bridge, name: &str) {
     assert!(Command::new("cp").arg("-R").arg(store).arg(&bridge.home).status().unwrap().success());
 }
 
-fn edit(bridge: &Bridge, id: &str, change: impl FnOnce(&mut Value)) {
+pub(super) fn edit(bridge: &Bridge, id: &str, change: impl FnOnce(&mut Value)) {
     let mut record = bridge.stored(id);
     change(&mut record);
     fs::write(bridge.file(id, "record.json"), format!("{record:#}")).unwrap();

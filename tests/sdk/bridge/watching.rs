@@ -1,5 +1,7 @@
 //! `watch` and `watch --all`.
 
+use std::time::{Duration, Instant};
+
 use codex_agent::testing::{Failure, Gate, RealCodex};
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -107,4 +109,38 @@ async fn watch_all_prefers_failed_to_interrupted_to_completed() {
         kill_process(pid, Signal::CONT).unwrap();
         finish(watcher).await.exits(code).prints(most_urgent);
     }
+}
+
+#[tokio::test]
+async fn every_time_limit_holds_when_the_daemon_is_frozen() {
+    let bridge = Bridge::new(RealCodex::builder().turn(|t| t.stalls())).await;
+    let id = bridge.begin("--prompt go").await;
+    let pid = Pid::from_raw(bridge.daemon().await as i32).unwrap();
+    let [early] = bridge.attach(["watch --all --retry-unreachable 500"]).await;
+    let commands = [
+        format!("wait {id} --timeout 500"),
+        format!("watch {id} --retry-unreachable 500"),
+        "watch --all --heartbeat 500 --retry-unreachable 500".to_owned(),
+        "dispatch --prompt go --wait --timeout 500".to_owned(),
+    ];
+
+    kill_process(pid, Signal::STOP).unwrap();
+    let frozen = Instant::now();
+    let late = commands.iter().map(|arguments| bridge.command(arguments).spawn().unwrap());
+    let ended = futures::future::join_all(late.chain([early]).map(finish));
+    // A command with no limit of its own bears 30 s of silence.
+    let ended = tokio::time::timeout(Duration::from_secs(25), ended).await;
+    kill_process(pid, Signal::CONT).unwrap();
+    for ran in ended.unwrap_or_else(|_| panic!("some were still waiting after {:?}", frozen.elapsed())) {
+        ran.exits(14).complains(&format!("process {}", pid.as_raw_nonzero()));
+    }
+    assert_eq!(bridge.json("list", 0).await.as_array().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn the_timeout_of_a_dispatch_covers_a_codex_that_is_slow_to_start() {
+    let mut bridge = Bridge::new(RealCodex::builder()).await;
+    bridge.wrap_codex("cat > /dev/null");
+    bridge.run("daemon start").await.exits(0);
+    assert_eq!(bridge.json("dispatch --prompt go --wait --timeout 300", 11).await["state"], "starting");
 }
