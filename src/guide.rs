@@ -28,6 +28,7 @@ pages! {
     #[cfg(feature = "schema")]
     adapters,
     performance,
+    versions,
 }
 
 #[cfg(all(doctest, feature = "schema"))]

@@ -1,4 +1,4 @@
-//! What the environment decides: where things are, and how patient the daemon is.
+//! What the environment decides: where things are, and how long the daemon waits.
 
 use std::{
     env,

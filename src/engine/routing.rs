@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Decision, Event, Request, Result,
     policy::{self, Reach, Reply, Ruling, printable},
-    protocol::{RequestId, ServerNotification, ServerRequest, ThreadReadParams, ThreadUnsubscribeParams, unshared},
+    protocol::{RequestId, ServerNotification, ServerRequest, ThreadReadParams, ThreadUnsubscribeParams},
 };
 
 impl State {
@@ -195,7 +195,7 @@ pub(crate) fn plain_event(mut notification: Arc<ServerNotification>) -> Event {
         Some(details) => Event::Warning(format!("{summary} ({details})")),
         None => Event::Warning(summary.into()),
     };
-    match unshared(&mut notification) {
+    match Arc::make_mut(&mut notification) {
         Warning(warning) => Event::Warning(take(&mut warning.message)),
         GuardianWarning(warning) => Event::Warning(take(&mut warning.message)),
         ConfigWarning(warning) => with_details(&warning.summary, warning.details.as_deref()),

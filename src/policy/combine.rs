@@ -6,7 +6,7 @@ use futures::{FutureExt, future::BoxFuture};
 
 use super::{Decision, Kind, Policy, Request, Ruling};
 
-/// A policy of any make. Every function of this module returns one, so they fit in one array. Cheap to clone.
+/// A policy whose type is erased. Every function of this module returns one, so they fit in one array. Cheap to clone.
 #[derive(Clone)]
 #[must_use = "a rule does nothing until it is given to a session"]
 pub struct Rule(Arc<dyn Fn(Request) -> BoxFuture<'static, Ruling> + Send + Sync>);

@@ -1,6 +1,6 @@
 //! Who decides what Codex may do.
 //!
-//! Each time Codex asks for leave or for information, the session's [`Policy`] gets a [`Request`] and gives a
+//! Each time Codex asks for approval or for information, the session's [`Policy`] gets a [`Request`] and gives a
 //! [`Decision`]. Build a policy from the functions of this module, from a closure, or by implementing the trait.
 //!
 //! ```

@@ -37,12 +37,12 @@ impl Request {
             (_, Decision::Ask | Decision::Abstain) => Err("allow it, deny it, cancel it or answer it".into()),
             (Action::Questions(questions), _) => answer_questions(questions, decision),
             (Action::Elicitation(asked), _) => answer_elicitation(asked, decision),
-            (_, Decision::Answers(_) | Decision::Form(_)) => Err("it asks for leave, so allow it or deny it".into()),
+            (_, Decision::Answers(_) | Decision::Form(_)) => Err("it asks for approval, so allow it or deny it".into()),
             (Action::Permissions(asked), Decision::AllowOnly(part)) if part.shared_with(asked) == *part => {
-                give_leave(self.wire(), decision)
+                answer_approval(self.wire(), decision)
             }
             (_, Decision::AllowOnly(_)) => Err("only part of a request for permissions can be granted that way".into()),
-            _ => give_leave(self.wire(), decision),
+            _ => answer_approval(self.wire(), decision),
         };
         reply.map_err(|remedy| {
             Error::new(ErrorKind::InvalidInput, format!("that decision doesn't fit request {}: {remedy}", self.id()))
@@ -64,7 +64,7 @@ fn pick<T>(decision: &Decision, [allow, for_session, deny, cancel]: [T; 4]) -> T
     }
 }
 
-fn give_leave(wire: &ServerRequest, decision: &Decision) -> Result<Reply, String> {
+fn answer_approval(wire: &ServerRequest, decision: &Decision) -> Result<Reply, String> {
     match wire {
         // Commands and patches are answered in the same words, and so is the legacy pair.
         ServerRequest::CommandExecutionRequestApproval(_) | ServerRequest::FileChangeRequestApproval(_) => {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{Action, Category, Kind, Reach, join, reads::Reading, summary};
 use crate::protocol::{RequestId, ServerRequest, ThreadItem};
 
-/// Something that Codex asks leave for, or wants to know. Cheap to clone.
+/// Something that Codex wants approval for, or wants to know. Cheap to clone.
 ///
 /// To test a policy without Codex, make one with [`command`](Self::command), [`edit`](Self::edit),
 /// [`tool_call`](Self::tool_call) or [`from_wire`](Self::from_wire).
@@ -109,7 +109,7 @@ impl Request {
         self.0.remote
     }
 
-    /// Whether this asks for information, not for leave.
+    /// Whether this asks for information, not for approval.
     pub fn is_question(&self) -> bool {
         matches!(self.kind(), Kind::Questions | Kind::Elicitation)
     }

@@ -17,7 +17,7 @@ type Finding<T = String> = Result<T, String>;
 const REMOTE: &str = "paths on another machine can't be checked";
 const UNKNOWN_FILES: &str = "the files of the patch are unknown";
 
-/// Allows everything that asks for leave, wherever it reaches. Abstains on questions, having no answer to give.
+/// Allows everything that asks for approval, wherever it reaches. Abstains on questions, having no answer to give.
 pub fn allow_all() -> Rule {
     Rule::check("allow_all", |request| match request.is_question() {
         true => (Abstain, "a question needs an answer".into()),

@@ -1,34 +1,14 @@
 //! The members of an object that the pinned Codex doesn't have.
 
-use std::{fmt, mem::ManuallyDrop};
+use std::fmt;
 
 use serde_json::{Map, Value};
 
 /// The members of an object that its struct has no field for, under their names on the wire.
 ///
 /// It is one pointer wide, and allocates nothing while empty. `Debug` shows only the names, since a value may be secret.
-#[derive(Default, PartialEq, Eq)]
-pub struct Extra(ManuallyDrop<Option<Box<Map<String, Value>>>>);
-
-// Hundreds of structs have one of these. Were it dropped and cloned the usual way, each would get a copy of that code.
-impl Drop for Extra {
-    #[inline]
-    fn drop(&mut self) {
-        /// The ABI says that it never unwinds, which spares every owner a clean-up path.
-        #[inline(never)]
-        extern "C" fn release(extra: &mut Extra) {
-            *extra.0 = None;
-        }
-        release(self);
-    }
-}
-
-impl Clone for Extra {
-    #[inline(never)]
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
+#[derive(Clone, Default, PartialEq, Eq)]
+pub struct Extra(Option<Box<Map<String, Value>>>);
 
 impl Extra {
     /// Whether there are no members.
@@ -49,7 +29,6 @@ impl Extra {
     }
 
     /// Takes out the member called `name`.
-    #[inline]
     pub fn remove(&mut self, name: &str) -> Option<Value> {
         let value = self.0.as_mut()?.remove(name);
         self.0.take_if(|members| members.is_empty());

@@ -113,7 +113,6 @@ impl ThreadItem {
     }
 
     /// Moves the item out of the message that brought it.
-    #[inline(never)]
     pub(crate) fn take(&mut self) -> Arc<Self> {
         Arc::new(mem::replace(self, Self::blank()))
     }

@@ -1,7 +1,9 @@
 //! The macros that the generated files are written in: one for each shape in Codex's schema.
 //!
-//! They expand to as little as they can, and leave the work to [`wire`](super::wire). What is `#[inline]` here is so in
-//! order to be compiled only where it is used.
+//! They leave the work to [`wire`](super::wire).
+//!
+//! The impls are `#[inline]` for the build's sake: Rust then compiles each only where it is used, which keeps most of
+//! the 900 types out of this crate's release build.
 
 macro_rules! serde_impls {
     ($name:ident) => {
@@ -218,28 +220,15 @@ macro_rules! union {
     };
 }
 
-/// Items are within many replies, and this crate decodes them anyway, so its users need not compile that again.
-macro_rules! inline_unless_common {
-    (ThreadItem $function:item) => {
-        #[inline(never)]
-        $function
-    };
-    ($other:ident $function:item) => {
-        #[inline]
-        $function
-    };
-}
-
 /// Objects told apart by the value of one member: `{"type": "tag", ...}`.
 macro_rules! tagged {
     ($(#[$doc:meta])* $name:ident by $key:literal { $($variant:ident($body:ty) = $tag:literal,)+ }) => {
         union!($(#[$doc])* $name, Some($key), {} { $($variant($body) = $tag,)+ });
 
         impl Decode for $name {
-            inline_unless_common! { $name
-                fn decode(&mut self, token: Token<'_>) -> Decoded {
-                    decode_tagged(token, $key, self)
-                }
+            #[inline]
+            fn decode(&mut self, token: Token<'_>) -> Decoded {
+                decode_tagged(token, $key, self)
             }
         }
 
@@ -355,20 +344,14 @@ macro_rules! messages {
                 }
             }
 
-            /// Decodes the params of `method` in one pass, into the place where they stay. A message is too large to
-            /// move about, and code that owned one outright would get its own copy of the code that drops it.
+            /// Decodes the params of `method` in one pass.
             pub(crate) fn decode<'de, D: serde::Deserializer<'de>>(
                 method: &str,
                 params: D,
             ) -> Result<std::sync::Arc<Self>, D::Error> {
-                let mut message = Self::shared_blank(method);
-                deserialize_into(params, &mut $crate::protocol::unshared(&mut message).body())?;
-                Ok(message)
-            }
-
-            #[inline(never)]
-            fn shared_blank(method: &str) -> std::sync::Arc<Self> {
-                std::sync::Arc::new(Self::blank_for(method))
+                let mut message = Self::blank_for(method);
+                deserialize_into(params, &mut message.body())?;
+                Ok(message.into())
             }
 
             fn blank_for(method: &str) -> Self {
@@ -392,8 +375,6 @@ macro_rules! messages {
                 *self = Self::blank_for(method);
             }
 
-            // Every body's decoder is compiled along with this, and so once.
-            #[inline(never)]
             fn body(&mut self) -> Body<'_> {
                 match self {
                     $(Self::$variant(params) => Body::Known(params),)+

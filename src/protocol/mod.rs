@@ -2,7 +2,8 @@
 //!
 //! This module follows the [pinned Codex](crate::testing::PINNED_VERSION): it is generated from that version's schema,
 //! under the schema's names. It covers the stable API and the experimental methods that this crate uses.
-//! When the pin moves, these types change as Codex's did, so they are less stable than the rest of the crate.
+//! When the pin moves, these types change as Codex's did, so that takes a new [breaking version](crate::guide::versions)
+//! of this crate.
 //!
 //! ```
 //! use codex_agent::protocol::{Method, SandboxMode, ThreadStartParams};
@@ -40,8 +41,6 @@ mod ids;
 mod item;
 mod wire;
 
-use std::sync::Arc;
-
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -56,9 +55,4 @@ pub trait Method: Serialize {
     const METHOD: &'static str;
     /// What Codex answers.
     type Reply: DeserializeOwned;
-}
-
-/// Edits a message that has been decoded and not yet handed on.
-pub(crate) fn unshared<T>(message: &mut Arc<T>) -> &mut T {
-    Arc::get_mut(message).expect("a message is shared only as part of an event")
 }

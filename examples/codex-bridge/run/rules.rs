@@ -87,7 +87,7 @@ impl Rules {
 
     fn decide(&self, request: &Request) -> Decision {
         let Some(kind) = Kind::of(request) else { return Decision::Deny };
-        // Permissions, answers, forms and a tool's result can't be made up. Leave to call an MCP tool is a plain yes.
+        // Permissions, answers, forms and a tool's result can't be made up. A call to an MCP tool needs only a yes.
         let takes_a_plain_yes = matches!(kind, Kind::Exec | Kind::Patch | Kind::FileChange)
             || matches!(request.action(), Action::McpTool(_));
         match self.0.get(&kind) {

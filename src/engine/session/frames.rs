@@ -13,7 +13,7 @@ use crate::{
         subscribers::overflow,
     },
     event::{TextDelta, Usage},
-    protocol::{ErrorNotification, ServerNotification, ThreadItem, ThreadStatus, ThreadTokenUsage, unshared},
+    protocol::{ErrorNotification, ServerNotification, ThreadItem, ThreadStatus, ThreadTokenUsage},
 };
 
 /// How a frame relates to the turn that its thread has now.
@@ -98,7 +98,7 @@ impl Session {
     ) {
         use ServerNotification::*;
         let live = scope == Scope::Turn;
-        match unshared(&mut notification) {
+        match Arc::make_mut(&mut notification) {
             TurnStarted(_) if live => self.announce_start(place, cx),
             TurnCompleted(completed) if live => self.on_ending(place, &mut completed.turn, cx),
             ItemStarted(started) => self.on_item_started(place, scope, started.item.take(), cx),

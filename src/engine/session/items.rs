@@ -37,13 +37,7 @@ impl OpenItems {
 
     pub(super) fn update_patch(&mut self, id: &str, changes: &[FileUpdateChange]) {
         let Some(open) = self.items.iter_mut().find(|open| open.id() == id) else { return };
-        // `Arc::make_mut` would compile the cloning of every kind of item.
-        if Arc::get_mut(open).is_none()
-            && let ThreadItem::FileChange(patch) = &**open
-        {
-            *open = Arc::new(ThreadItem::FileChange(patch.clone()));
-        }
-        if let Some(ThreadItem::FileChange(patch)) = Arc::get_mut(open) {
+        if let ThreadItem::FileChange(patch) = Arc::make_mut(open) {
             changes.clone_into(&mut patch.changes);
         }
     }

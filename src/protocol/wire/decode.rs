@@ -130,7 +130,6 @@ pub(super) fn raw_members(members: &mut dyn Members) -> Decoded<Map<String, Valu
 macro_rules! scalars {
     ($($type:ty, $expected:literal { $($token:pat => $value:expr),+ })+) => {$(
         impl Blank for $type {
-            #[inline]
             fn blank() -> Self {
                 Self::default()
             }
@@ -172,7 +171,6 @@ impl Decode for f64 {
 }
 
 impl Blank for Value {
-    #[inline]
     fn blank() -> Self {
         Self::Null
     }
@@ -212,7 +210,6 @@ impl<T> Blank for Option<T> {
 }
 
 impl<T: Blank + Decode> Decode for Option<T> {
-    #[inline]
     fn decode(&mut self, token: Token<'_>) -> Decoded {
         if matches!(token, Token::Null) && !T::HOLDS_NULL {
             return Ok(());
@@ -228,7 +225,6 @@ impl<T> Blank for Vec<T> {
 }
 
 impl<T: Blank + Decode> Decode for Vec<T> {
-    #[inline]
     fn decode(&mut self, token: Token<'_>) -> Decoded {
         let Token::Array(elements) = token else { return Err(token.is_not("an array")) };
         self.clear();
@@ -249,7 +245,6 @@ impl<T> Blank for BTreeMap<String, T> {
 }
 
 impl<T: Blank + Decode> Decode for BTreeMap<String, T> {
-    #[inline]
     fn decode(&mut self, token: Token<'_>) -> Decoded {
         let Token::Object(members) = token else { return Err(token.is_not("an object")) };
         while let Some(Key::Other(name)) = members.key(&[])? {

@@ -125,7 +125,6 @@ scalars! {
 }
 
 impl<T: Encode> Encode for Option<T> {
-    #[inline]
     fn encode(&self, out: &mut dyn FnMut(Shape<'_>)) {
         match self {
             Some(value) => value.encode(out),
@@ -139,23 +138,14 @@ impl<T: Encode> Encode for Option<T> {
 }
 
 impl<T: Encode> Encode for Vec<T> {
-    #[inline]
     fn encode(&self, out: &mut dyn FnMut(Shape<'_>)) {
-        let mut elements: Vec<&dyn Encode> = Vec::with_capacity(self.len());
-        for element in self {
-            elements.push(element);
-        }
-        out(Shape::List(elements));
+        out(Shape::List(self.iter().map(|element| element as &dyn Encode).collect()));
     }
 }
 
 impl<T: Encode> Encode for BTreeMap<String, T> {
-    #[inline]
     fn encode(&self, out: &mut dyn FnMut(Shape<'_>)) {
-        let mut members: Vec<(&str, &dyn Encode)> = Vec::with_capacity(self.len());
-        for (name, value) in self {
-            members.push((name, value));
-        }
+        let members = Vec::from_iter(self.iter().map(|(name, value)| (name.as_str(), value as &dyn Encode)));
         out(Shape::Map(&members));
     }
 }

@@ -63,7 +63,6 @@ pub(crate) fn decode_message(token: Token<'_>, union: &mut dyn Union) -> Decoded
 }
 
 /// Decodes `"tag"` or `{"tag": ...}`. Anything that isn't exactly a known variant's form is kept raw.
-#[inline]
 pub(crate) fn decode_keyed<U: Union + Encode>(token: Token<'_>, union: &mut U) -> Decoded {
     match token {
         Token::Text(tag) => select_unit(tag, union),
