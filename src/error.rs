@@ -1,6 +1,6 @@
 //! The crate's one error type.
 
-use std::{fmt, sync::Arc};
+use std::{error::Error as StdError, fmt, panic::AssertUnwindSafe, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -23,7 +23,9 @@ pub enum ErrorKind {
     Unsupported,
     /// Codex's configuration is broken. The message has Codex's own words.
     Config,
-    /// Nobody is signed in, or the credentials were refused.
+    /// The machine lacks something that Codex needs: a home that it can write in, disk space, file descriptors or memory.
+    System,
+    /// Nobody is signed in, or the credentials are missing or were refused.
     SignIn,
     /// The model provider limited the rate of requests.
     RateLimit,
@@ -33,6 +35,12 @@ pub enum ErrorKind {
     ContextOverflow,
     /// The model provider failed or could not be reached.
     Provider,
+    /// The provider has no such model, or the account's plan does not include it.
+    ModelUnavailable,
+    /// The provider refused something in the request: a schema, an image or a setting.
+    BadRequest,
+    /// The provider refused the conversation for its content.
+    ContentPolicy,
     /// Codex reported that the turn failed, for a reason that has no kind of its own.
     TurnFailed,
     /// The run was interrupted.
@@ -72,8 +80,10 @@ pub enum ErrorKind {
 }
 
 /// Any failure of this crate. The message names the cause and what to do next.
-#[derive(Clone, PartialEq, Serialize, Deserialize, thiserror::Error)]
-#[error("{}", .0.message)]
+///
+/// Where another error led to it, such as an [`io::Error`](std::io::Error) or an [`RpcError`], that is its
+/// [`source`](StdError::source). The message has the source's words too, so the source is neither stored nor compared.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Error(Arc<Inner>);
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -85,10 +95,23 @@ struct Inner {
     rpc: Option<RpcError>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     outcome: Option<Outcome>,
+    #[serde(skip)]
+    source: Source,
+}
+
+/// Never changed once set, so a panic can't leave it broken.
+#[derive(Clone, Default)]
+struct Source(Option<Arc<AssertUnwindSafe<Box<dyn StdError + Send + Sync>>>>);
+
+impl PartialEq for Source {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
 }
 
 /// The JSON-RPC error with which Codex refused a request.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message} (code {code})")]
 #[non_exhaustive]
 pub struct RpcError {
     /// The error's code. Codex uses -32600 for nearly everything.
@@ -105,7 +128,14 @@ impl Error {
         use ErrorKind::*;
         let retryable =
             matches!(kind, RateLimit | Provider | Timeout | Stalled | ConnectionLost | Busy | Overloaded | ThreadInUse);
-        Self(Arc::new(Inner { kind, message: message.into(), retryable, rpc: None, outcome: None }))
+        Self(Arc::new(Inner {
+            kind,
+            message: message.into(),
+            retryable,
+            rpc: None,
+            outcome: None,
+            source: Source(None),
+        }))
     }
 
     pub(crate) fn permanent(mut self) -> Self {
@@ -115,6 +145,11 @@ impl Error {
 
     pub(crate) fn with_rpc(mut self, rpc: RpcError) -> Self {
         Arc::make_mut(&mut self.0).rpc = Some(rpc);
+        self
+    }
+
+    pub(crate) fn with_source(mut self, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        Arc::make_mut(&mut self.0).source = Source(Some(Arc::new(AssertUnwindSafe(source.into()))));
         self
     }
 
@@ -153,6 +188,37 @@ impl Error {
     /// Codex refuses to list the turns of a thread that has had none.
     pub(crate) fn says_thread_has_no_turn(&self) -> bool {
         self.codex_says("not materialized")
+    }
+}
+
+/// The remedy, if these words of Codex's or of the system's say that the machine has run out of something.
+pub(crate) fn shortage(words: &str) -> Option<&'static str> {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+    if says(&["Too many open files", "No file descriptors available"]) {
+        Some("Raise the limit on open files (`ulimit -n`), or keep fewer files and sessions open")
+    // Bubblewrap says "No space left on device" of namespaces, and gives no number.
+    } else if says(&["on device (os error", "uota exceeded (os error", "disk is full", "not enough space on the disk"])
+    {
+        Some("Make room on the disk of Codex's home")
+    } else if says(&["allocate memory (os error", "Out of memory (os error", "temporarily unavailable (os error"]) {
+        Some("Free some memory, or raise the limit on processes (`ulimit -u`)")
+    } else {
+        None
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        match &self.0.source.0 {
+            Some(source) => Some(&*source.0),
+            None => self.rpc().map(|rpc| rpc as _),
+        }
     }
 }
 

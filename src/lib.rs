@@ -29,6 +29,7 @@
 //! | `testing` | `RealCodex`: the real program on a scripted model. The fake needs no feature. |
 
 mod client;
+pub mod diagnosis;
 mod driver;
 mod engine;
 mod error;

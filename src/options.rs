@@ -118,12 +118,12 @@ fn parse<T: Copy>(text: &str, what: &str, all: [T; 3], name: fn(T) -> &'static s
     })
 }
 
-/// How hard the model reasons. Each model takes only some of these, and newer ones add their own.
+/// How hard the model reasons. Each model takes only some of these: [`Client::models`](crate::Client::models) lists them.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(from = "String", into = "String")]
 #[non_exhaustive]
 pub enum Effort {
-    /// `minimal`
+    /// `minimal`, which only older models take.
     Minimal,
     /// `low`
     Low,
@@ -133,6 +133,12 @@ pub enum Effort {
     High,
     /// `xhigh`
     ExtraHigh,
+    /// `max`
+    Max,
+    /// `ultra`
+    Ultra,
+    /// `persistent`
+    Persistent,
     /// Any other, by Codex's name for it.
     Other(String),
 }
@@ -146,6 +152,9 @@ impl Effort {
             Self::Medium => "medium",
             Self::High => "high",
             Self::ExtraHigh => "xhigh",
+            Self::Max => "max",
+            Self::Ultra => "ultra",
+            Self::Persistent => "persistent",
             Self::Other(name) => name,
         }
     }
@@ -153,7 +162,8 @@ impl Effort {
 
 impl From<&str> for Effort {
     fn from(name: &str) -> Self {
-        let known = [Self::Minimal, Self::Low, Self::Medium, Self::High, Self::ExtraHigh];
+        use Effort::*;
+        let known = [Minimal, Low, Medium, High, ExtraHigh, Max, Ultra, Persistent];
         let known = known.into_iter().find(|effort| effort.as_str().eq_ignore_ascii_case(name));
         known.unwrap_or_else(|| Self::Other(name.to_owned()))
     }
@@ -295,6 +305,6 @@ mod tests {
             assert_eq!(approval.to_string().parse(), Ok(approval));
         }
         assert!("rw".parse::<Sandbox>().unwrap_err().to_string().contains("read-only, workspace-write"));
-        assert_eq!([Effort::from("XHigh"), Effort::from("ultra")], [Effort::ExtraHigh, Effort::Other("ultra".into())]);
+        assert_eq!([Effort::from("XHigh"), Effort::from("new")], [Effort::ExtraHigh, Effort::Other("new".into())]);
     }
 }

@@ -5,7 +5,10 @@ use std::path::Path;
 use super::{Listing, listing::pages, threads::folder_for_codex};
 use crate::{
     Client, Error, ErrorKind, Result,
-    protocol::{Account, GetAccountParams, Model, ModelListParams, SkillMetadata, SkillsListParams},
+    protocol::{
+        Account, GetAccountParams, ListMcpServerStatusParams, McpServerStatus, McpServerStatusDetail, Model,
+        ModelListParams, SkillMetadata, SkillsListParams,
+    },
 };
 
 /// Whether Codex can reach its default model provider as it is.
@@ -46,18 +49,30 @@ impl Client {
         Ok(self.request(params).await?.data.into_iter().flat_map(|entry| entry.skills).collect())
     }
 
+    /// The MCP servers of a thread, else those of the configuration.
+    pub(crate) fn mcp_servers(&self, thread_id: Option<&str>) -> Listing<McpServerStatus> {
+        let mut params = ListMcpServerStatusParams::new();
+        params.detail = Some(McpServerStatusDetail::ToolsAndAuthOnly);
+        params.thread_id = thread_id.map(Into::into);
+        Listing::new(pages(self.clone(), params, |params| &mut params.cursor))
+    }
+
+    pub(crate) fn signed_out(&self) -> Error {
+        let ways = if self.is_spawned() {
+            "Run `codex login`, set CODEX_API_KEY, or use `ClientBuilder::api_key` or"
+        } else {
+            "Run `codex login` where the server runs, or use"
+        };
+        Error::new(
+            ErrorKind::SignIn,
+            format!("nobody is signed in to Codex. {ways} `Client::sign_in_with_device_code`"),
+        )
+    }
+
     /// With nobody signed in, Codex starts threads and turns as usual, and then retries the model for a long time.
     pub(crate) async fn ensure_signed_in(&self) -> Result<()> {
         match self.account().await {
-            Ok(AccountStatus::SignedOut) => {
-                let ways = if self.is_spawned() {
-                    "Run `codex login`, set CODEX_API_KEY, or use `ClientBuilder::api_key` or"
-                } else {
-                    "Run `codex login` where the server runs, or use"
-                };
-                let message = format!("nobody is signed in to Codex. {ways} `Client::sign_in_with_device_code`");
-                Err(Error::new(ErrorKind::SignIn, message))
-            }
+            Ok(AccountStatus::SignedOut) => Err(self.signed_out()),
             // Codex 0.177 refuses to describe a ChatGPT account when it can't reach the account service.
             Err(error) if error.kind() != ErrorKind::Rejected => Err(error),
             _ => Ok(()),

@@ -1,6 +1,7 @@
 //! Starting or reaching Codex, and the handshake.
 
 use std::{
+    error::Error as _,
     ffi::OsStr,
     fmt,
     path::Path,
@@ -13,12 +14,12 @@ use serde_json::Value;
 
 use super::{AccountStatus, Client, Inner, api_key::ApiKey};
 use crate::{
-    Error, ErrorKind, OnStall, Result, Transport,
+    ErrorKind, OnStall, Result, Transport,
     driver::{Connection, trace::Content},
     engine::Limits,
     policy::Credentials,
     protocol::{ClientInfo, InitializeCapabilities, InitializeParams},
-    transport::Launch,
+    transport::{Exit, FailedStart, Launch, Masked, incompatible},
 };
 
 /// Before 0.177, of several Codexes that start at once in a new home, most exit on a locked database.
@@ -93,7 +94,9 @@ impl ClientBuilder {
     /// Passes one of this process's variables on to Codex.
     ///
     /// By default Codex gets only what it needs: the system's basics, its home, proxies, certificates, toolchain
-    /// folders, and the variables that its configuration names for a provider or an MCP server.
+    /// folders, version managers' settings, and what the providers and MCP servers in its configuration use. If the
+    /// program or a provider's token helper is a script, the upper-case names in it are passed too. A session that needs
+    /// any other variable for its provider or an MCP server fails to start, and names it.
     pub fn pass_env(mut self, name: impl AsRef<OsStr>) -> Self {
         self.launch.pass_env.push(name.as_ref().into());
         self
@@ -249,10 +252,13 @@ impl ClientBuilder {
     async fn start(&self) -> Result<Client> {
         let mut attempt = 1;
         loop {
-            let client = self.client(self.masked(self.launch.spawn().await?));
+            let client = self.client(self.launch.spawn().await?);
             let Err(error) = self.shake_hands(&client).await else { return Ok(client) };
             client.close().await?;
-            if attempt == START_ATTEMPTS || !client.connection().ended().await.contended {
+            let exit = error.source().and_then(|source| source.downcast_ref::<Exit>());
+            let Some((exit, environment)) = exit.zip(client.0.environment.as_ref()) else { return Err(error) };
+            let FailedStart { error, is_contention } = FailedStart::of(exit, environment).await;
+            if attempt == START_ATTEMPTS || !is_contention {
                 return Err(error);
             }
             // The process id keeps rivals from coming back at the same moment.
@@ -264,12 +270,16 @@ impl ClientBuilder {
 
     /// Shakes hands with a server that is already running, or with a fake.
     pub async fn connect(self, transport: Transport) -> Result<Client> {
-        let client = self.client(self.masked(transport));
+        let client = self.client(transport);
         self.shake_hands(&client).await?;
         self.sign_in(client).await
     }
 
-    fn client(&self, transport: Transport) -> Client {
+    fn client(&self, mut transport: Transport) -> Client {
+        let environment = transport.process.as_ref().map(|process| process.environment.clone());
+        let keys = environment.as_ref().map(|environment| environment.keys.clone()).unwrap_or_default();
+        self.api_key.iter().for_each(|key| key.add_to(&keys));
+        transport.reader = Box::new(Masked::new(transport.reader, keys.clone()));
         #[cfg(feature = "testing")]
         let transport = match &self.recorder {
             Some(recorder) => recorder.wrap(transport),
@@ -281,13 +291,11 @@ impl ClientBuilder {
             connection,
             launch: self.launch.clone(),
             process_id,
+            environment,
+            keys,
             traced_content: self.traced_content,
             server: OnceLock::new(),
         }))
-    }
-
-    fn masked(&self, transport: Transport) -> Transport {
-        self.api_key.iter().fold(transport, |transport, key| key.mask(transport))
     }
 
     async fn sign_in(&self, client: Client) -> Result<Client> {
@@ -306,23 +314,12 @@ impl ClientBuilder {
         let mut hello = InitializeParams::new(ClientInfo::new(&self.name, &self.version));
         hello.capabilities = Some(capabilities);
         let server = client.request(hello).await.map_err(|error| match error.kind() {
-            ErrorKind::Protocol | ErrorKind::Unsupported => incompatible(&error),
-            ErrorKind::ConnectionLost if client.is_spawned() => incompatible(&error),
+            ErrorKind::Protocol | ErrorKind::Unsupported => incompatible(error),
             _ => error,
         })?;
         _ = client.0.server.set(server);
         client.notify_raw("initialized", Value::Null)
     }
-}
-
-fn incompatible(cause: &Error) -> Error {
-    let message = cause.to_string();
-    let cause = message.split_once("Cause: ").map_or(&*message, |(_, cause)| cause);
-    let message = format!(
-        "the handshake with Codex failed. Check that `codex app-server` runs, in version 0.152 or later \
-         (`npm install -g @openai/codex`). Cause: {cause}"
-    );
-    Error::new(ErrorKind::Incompatible, message)
 }
 
 impl fmt::Debug for ClientBuilder {

@@ -44,7 +44,7 @@ impl<T: DeserializeOwned + 'static> IntoFuture for Call<T> {
         let sent = send(self.client, self.request, self.timeout);
         Box::pin(async move {
             let (method, reply) = sent.await?;
-            serde_json::from_str(reply.get()).map_err(|error| bad_reply(&method, &error))
+            serde_json::from_str(reply.get()).map_err(|error| bad_reply(&method, error))
         })
     }
 }

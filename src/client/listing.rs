@@ -74,12 +74,12 @@ pub(super) fn pages<M: Method + Send + 'static, T: DeserializeOwned + Send + 'st
     let pages = stream::try_unfold(Some((client, params, HashSet::new())), move |state| async move {
         let Some((client, mut params, mut followed)) = state else { return Ok(None) };
         if cursor(&mut params).as_ref().is_some_and(|cursor| !followed.insert(cursor.clone())) {
-            return Err(bad_reply(M::METHOD, &"its pages go round in a circle"));
+            return Err(bad_reply(M::METHOD, "its pages go round in a circle"));
         }
         let page = Call::<Page>::new(client.clone(), Outgoing::typed(&params)).await?;
         *cursor(&mut params) = page.next_cursor;
         let rest = cursor(&mut params).is_some().then_some((client, params, followed));
-        let decode = |entry: Box<RawValue>| serde_json::from_str(entry.get()).map_err(|why| bad_reply(M::METHOD, &why));
+        let decode = |entry: Box<RawValue>| serde_json::from_str(entry.get()).map_err(|why| bad_reply(M::METHOD, why));
         Ok(Some((stream::iter(page.data).map(decode), rest)))
     });
     pages.try_flatten().boxed()

@@ -8,7 +8,9 @@ mod listing;
 mod rate_limits;
 mod sign_in;
 mod threads;
+mod variables;
 mod version;
+mod windows_sandbox;
 
 use std::{
     ffi::OsString,
@@ -32,7 +34,7 @@ use crate::{
     event::backlog::backlog,
     protocol::{InitializeResponse, Method},
     rpc::Outgoing,
-    transport::Launch,
+    transport::{Environment, Keys, Launch},
 };
 
 /// One connection to `codex app-server`, which any number of [`Session`](crate::Session)s share.
@@ -46,6 +48,9 @@ struct Inner {
     connection: Arc<Connection>,
     launch: Launch,
     process_id: Option<u32>,
+    /// That of the process, if this client started one.
+    environment: Option<Arc<Environment>>,
+    keys: Keys,
     traced_content: Option<Content>,
     server: OnceLock<InitializeResponse>,
 }
@@ -138,7 +143,7 @@ impl Client {
     /// Waits until the connection has ended, and tells why. The future does not keep the client alive.
     pub fn closed(&self) -> impl Future<Output = Error> + Send + 'static + use<> {
         let connection = self.0.connection.clone();
-        async move { connection.ended().await.cause }
+        async move { connection.ended().await }
     }
 
     pub(crate) fn connection(&self) -> &Arc<Connection> {

@@ -116,7 +116,7 @@ impl Client {
         let (id, url, user_code) = match self.request(params).await? {
             LoginAccountResponse::Chatgpt(it) => (it.login_id, it.auth_url, None),
             LoginAccountResponse::ChatgptDeviceCode(it) => (it.login_id, it.verification_url, Some(it.user_code)),
-            _ => return Err(bad_reply(LoginAccountParams::METHOD, &"it names no page to sign in at")),
+            _ => return Err(bad_reply(LoginAccountParams::METHOD, "it names no page to sign in at")),
         };
         Ok(SignIn { url, user_code, events, attempt: Attempt { client: self.clone(), id } })
     }

@@ -16,9 +16,9 @@ use tokio::{
     time::Instant,
 };
 
-pub(crate) use self::{judge::Judge, tasks::Ending};
+pub(crate) use self::judge::Judge;
 use crate::{
-    Result, Transport,
+    Error, Result, Transport,
     engine::{
         Context, Limits, Session, SessionKey, Traits,
         state::{self, State},
@@ -33,7 +33,7 @@ pub(crate) struct Connection {
     /// Tells the driver that the alarm moved up, or that the connection is done.
     rescheduled: Notify,
     /// Set once the transport is closed and the process tree is gone.
-    ending: watch::Sender<Option<Ending>>,
+    ending: watch::Sender<Option<Error>>,
     credentials: Option<Arc<dyn Credentials>>,
     runtime: Handle,
     pub(crate) limits: Limits,
@@ -126,7 +126,7 @@ impl Connection {
     }
 
     /// Waits until the transport is closed and the process tree is gone.
-    pub(crate) async fn ended(&self) -> Ending {
+    pub(crate) async fn ended(&self) -> Error {
         let mut ending = self.ending.subscribe();
         let ending = ending.wait_for(Option::is_some).await;
         ending.ok().and_then(|ending| ending.clone()).expect("the sender lives in `self`")

@@ -19,7 +19,6 @@ use crate::{
     Error, ErrorKind, Transport,
     engine::state::client_closed,
     rpc::{frame::Frame, lines::Lines},
-    transport::Exit,
 };
 
 /// How long the last bytes may take in either direction. A descendant of a dead Codex may hold its pipes open.
@@ -29,29 +28,21 @@ const DRAIN: Duration = Duration::from_secs(1);
 /// consumer costs more than decoding a frame, and one read of a pipe holds only a few frames for each of many sessions.
 const BATCH_BYTES: usize = 512 << 10;
 
-/// How a connection ended.
-#[derive(Clone)]
-pub(crate) struct Ending {
-    pub(crate) cause: Error,
-    /// Codex could not start because another one was starting in the same home.
-    pub(crate) contended: bool,
-}
-
 /// Ends the waiters however the driver goes: by returning, by a panic, or with its runtime.
 struct Finale {
     connection: Arc<Connection>,
     reading: JoinHandle<io::Result<()>>,
-    ending: Ending,
+    cause: Error,
 }
 
 impl Drop for Finale {
     fn drop(&mut self) {
         self.reading.abort();
         let cause = self.connection.with(|state| {
-            state.end(self.ending.cause.clone());
+            state.end(self.cause.clone());
             state.check().err().unwrap_or_else(client_closed)
         });
-        self.connection.ending.send_replace(Some(Ending { cause, contended: self.ending.contended }));
+        self.connection.ending.send_replace(Some(cause));
     }
 }
 
@@ -60,7 +51,7 @@ pub(super) fn drive(connection: Arc<Connection>, transport: Transport) -> impl F
     let mut finale = Finale {
         reading: connection.runtime.spawn(read(connection.clone(), reader)),
         connection: connection.clone(),
-        ending: Ending { cause: lost(&"the runtime that drove it shut down"), contended: false },
+        cause: lost("the runtime that drove it shut down"),
     };
     async move {
         let exited = async {
@@ -101,14 +92,12 @@ pub(super) fn drive(connection: Arc<Connection>, transport: Transport) -> impl F
         if !read_to_end && !lock(&connection.state).has_ended() {
             _ = timeout(DRAIN, &mut finale.reading).await;
         }
-        let contended = exit.as_ref().is_some_and(Exit::is_start_contention);
-        let cause = match (exit, broke) {
-            (Some(exit), _) => lost(&exit),
+        finale.cause = match (exit, broke) {
+            (Some(exit), _) => lost(exit),
             // A transport may know better than that the connection was lost.
-            (None, Some(error)) => error.downcast().unwrap_or_else(|error| lost(&error)),
-            (None, None) => lost(&"the server closed it"),
+            (None, Some(error)) => error.downcast().unwrap_or_else(lost),
+            (None, None) => lost("the server closed it"),
         };
-        finale.ending = Ending { cause, contended };
         drop(finale);
     }
 }
@@ -243,9 +232,10 @@ async fn keep_time(connection: &Arc<Connection>) {
     }
 }
 
-fn lost(why: &dyn std::fmt::Display) -> Error {
+fn lost(why: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    let why = why.into();
     let message = format!("the connection to Codex was lost; start a new client and resume the session. Cause: {why}");
-    Error::new(ErrorKind::ConnectionLost, message)
+    Error::new(ErrorKind::ConnectionLost, message).with_source(why)
 }
 
 pub(super) fn not_reading(bytes: usize) -> Error {

@@ -149,6 +149,7 @@ impl Spans {
             "error.type" = Empty, gen_ai.operation.name = "invoke_agent", gen_ai.provider.name = "openai",
             gen_ai.agent.name = name, gen_ai.conversation.id = thread_id, gen_ai.request.model = Empty,
             gen_ai.usage.input_tokens = Empty, gen_ai.usage.cache_read.input_tokens = Empty,
+            gen_ai.usage.cache_creation.input_tokens = Empty,
             gen_ai.usage.output_tokens = Empty, gen_ai.usage.reasoning.output_tokens = Empty,
             gen_ai.input.messages = Empty, gen_ai.output.messages = Empty,
             codex.method = Empty, codex.run.id = Empty, codex.turn.id = Empty, codex.status = Empty,
@@ -260,6 +261,7 @@ impl Turn {
             .record("codex.status", outcome.status().to_string())
             .record("gen_ai.usage.input_tokens", signed(usage.input_tokens))
             .record("gen_ai.usage.cache_read.input_tokens", signed(usage.cached_input_tokens))
+            .record("gen_ai.usage.cache_creation.input_tokens", signed(usage.cache_write_tokens))
             .record("gen_ai.usage.output_tokens", signed(usage.output_tokens))
             .record("gen_ai.usage.reasoning.output_tokens", signed(usage.reasoning_tokens));
         if let Some(error) = outcome.error() {

@@ -20,7 +20,9 @@ use crate::{Error, ErrorKind, Result};
 pub(crate) fn ordered_schema(schema: &(impl Serialize + ?Sized)) -> Result<Box<RawValue>> {
     serde_json::to_value(schema)
         .and_then(|value| serde_json::value::to_raw_value(&Ordered { value: &value, first: &Value::Null }))
-        .map_err(|error| Error::new(ErrorKind::InvalidInput, format!("the output schema is not JSON: {error}")))
+        .map_err(|error| {
+            Error::new(ErrorKind::InvalidInput, format!("the output schema is not JSON: {error}")).with_source(error)
+        })
 }
 
 /// Serializes `value` with the keys that `first` lists ahead of the others.

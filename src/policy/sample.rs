@@ -44,6 +44,7 @@ impl Request {
         }
         let wire = ServerRequest::decode(method, params).map_err(|error| {
             Error::new(ErrorKind::InvalidInput, format!("these are not the params of `{method}`: {error}"))
+                .with_source(error)
         })?;
         let cwd = absolute(workspace.as_ref());
         let context = Context { agent: None, items: &[], cwd: &cwd, reach: Reach::WritesAnywhere, remote: false };

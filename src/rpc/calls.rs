@@ -30,7 +30,9 @@ impl Outgoing {
     }
 
     fn encoded(method: &str, params: serde_json::Result<Box<RawValue>>) -> Result<Self> {
-        let invalid = |error| Error::new(ErrorKind::InvalidInput, format!("`{method}` can't be sent as JSON: {error}"));
+        let invalid = |error| {
+            Error::new(ErrorKind::InvalidInput, format!("`{method}` can't be sent as JSON: {error}")).with_source(error)
+        };
         Ok(Self { method: method.to_owned(), params: params.map_err(invalid)? })
     }
 }
@@ -163,7 +165,7 @@ impl<W> Calls<W> {
     pub(crate) fn garbled(&mut self, id: i64, reason: &str) -> Option<(W, Error)> {
         let call = self.remove(id)?;
         self.pump();
-        Some((call.waiter, failure::bad_reply(&call.request.method, &reason)))
+        Some((call.waiter, failure::bad_reply(&call.request.method, reason)))
     }
 
     /// Resends what has backed off long enough, and returns the requests whose deadline has passed.

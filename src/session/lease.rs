@@ -60,7 +60,7 @@ impl Client {
     /// Starts, resumes or forks a thread. Its requests wait until a session is made of the lease.
     pub(crate) async fn open_thread<M: Method>(&self, params: M, attach: Attach) -> Result<(ThreadLease, M::Reply)> {
         let (lease, reply) = self.open(Outgoing::typed(&params)?, attach).await?;
-        Ok((lease, serde_json::from_str(reply.get()).map_err(|error| bad_reply(M::METHOD, &error))?))
+        Ok((lease, serde_json::from_str(reply.get()).map_err(|error| bad_reply(M::METHOD, error))?))
     }
 
     async fn open(&self, request: Outgoing, attach: Attach) -> Result<(ThreadLease, Box<RawValue>)> {

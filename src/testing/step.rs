@@ -10,9 +10,22 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{Gate, Story};
+use crate::event::Usage;
 
-/// What a model request costs, in input and output tokens, unless the story says otherwise.
-pub(super) const DEFAULT_USAGE: (u64, u64) = (100, 10);
+/// What a model request costs, unless the story says otherwise.
+pub(super) const DEFAULT_USAGE: Usage = usage(100, 10);
+
+pub(super) const fn usage(input_tokens: u64, output_tokens: u64) -> Usage {
+    let total_tokens = input_tokens.saturating_add(output_tokens);
+    Usage {
+        input_tokens,
+        cached_input_tokens: 0,
+        cache_write_tokens: 0,
+        output_tokens,
+        reasoning_tokens: 0,
+        total_tokens,
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(super) enum Step {
@@ -26,7 +39,7 @@ pub(super) enum Step {
     /// Calls that the model makes in one response.
     Calls(Vec<Call>),
     WaitForAgents,
-    Usage((u64, u64)),
+    Usage(Usage),
     WaitForSteer,
     Wait(Gate),
     Pause(Duration),
@@ -199,6 +212,8 @@ pub(super) fn marked(mark: &str, text: &str) -> String {
 pub enum Failure {
     /// An HTTP error with no more detail: 401 for refused credentials, 429 for a rate limit, 500 for a fault.
     Status(u16),
+    /// An HTTP error with this status and this JSON body, as when the provider has no such model or refuses a schema.
+    Response(u16, Value),
     /// The account's quota is used up.
     UsageLimit,
     /// The conversation doesn't fit the context window.

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     Edit, Exec, Failure, Gate, Progress,
-    step::{AgentForm, Branch, Call, Step},
+    step::{AgentForm, Branch, Call, Step, usage},
 };
 
 /// What the agent does in one turn, step by step. The turn completes after the last step.
@@ -69,7 +69,17 @@ impl Story {
     ///
     /// Every call ends a model request too, and so does the end of the story. Those cost 100 and 10.
     pub fn reports_usage(self, input: u64, output: u64) -> Self {
-        self.step(Step::Usage((input, output)))
+        self.step(Step::Usage(usage(input, output)))
+    }
+
+    /// Right after [`reports_usage`](Self::reports_usage), says how much of that input the provider read from its
+    /// cache, and how much it wrote there.
+    pub fn with_cache(mut self, read: u64, written: u64) -> Self {
+        let Some(Step::Usage(usage)) = self.0.back_mut() else {
+            return self.step(Step::Mistake("`with_cache` must follow `reports_usage`".into()));
+        };
+        (usage.cached_input_tokens, usage.cache_write_tokens) = (read, written);
+        self
     }
 }
 

@@ -8,9 +8,10 @@ use std::{
     path::{self, Path, PathBuf},
 };
 
+use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 
-use super::Launch;
+use super::{Keys, Launch, Needs, locate::script_text};
 
 /// Variables that tell build tools where they are installed. They hold folders and versions, never credentials.
 #[rustfmt::skip]
@@ -35,6 +36,11 @@ const CODEX_VARS: &[&str] = &[
     "SSL_CERT_DIR", "SSL_CERT_FILE",
     "CODEX_ACCESS_TOKEN", "CODEX_HOME", "CODEX_OSS_BASE_URL", "CODEX_OSS_PORT", "CODEX_SQLITE_HOME",
     "OPENAI_BASE_URL", "OPENAI_ORGANIZATION", "OPENAI_PROJECT", "RUST_BACKTRACE", "RUST_LOG",
+    // Workload identity, and other ways to sign in.
+    "OPENAI_FEDERATION_RULE_ID", "OPENAI_IDENTITY_TOKEN_*", "OPENAI_SPIFFE_*", "OPENAI_WORKLOAD_IDENTITY_CONTEXT",
+    "SPIFFE_ENDPOINT_SOCKET", "CODEX_AGENT_IDENTITY_*", "CODEX_APP_SERVER_LOGIN_*", "CODEX_AUTHAPI_BASE_URL",
+    "CODEX_REFRESH_TOKEN_URL_OVERRIDE", "CODEX_REVOKE_TOKEN_URL_OVERRIDE",
+    "CODEX_CONNECTORS_TOKEN", "CODEX_GITHUB_PERSONAL_ACCESS_TOKEN", "CODEX_GUARDIAN_DECISIONS_API_KEY",
     // The keyring, which may hold the login.
     "DBUS_SESSION_BUS_ADDRESS",
     // macOS, WSL and Windows.
@@ -44,24 +50,34 @@ const CODEX_VARS: &[&str] = &[
     "SYSTEMDRIVE", "SYSTEMROOT", "USERDOMAIN", "USERNAME", "USERPROFILE", "WINDIR",
 ];
 
+/// The settings by which a version manager's shim finds Codex or Node. Their tokens for downloads are left out.
+#[rustfmt::skip]
+const VERSION_MANAGER_VARS: &[&str] = &[
+    "AQUA_*", "ASDF_*", "FNM_*", "MISE_*", "NODENV_*", "NVM_*", "N_PREFIX", "PROTO_*", "VOLTA_*",
+];
+
 const SECRET_WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTHORIZATION"];
 
 /// Shorter values, such as `1` or `true`, would blank out ordinary words.
 pub(crate) const SHORTEST_SECRET: usize = 6;
 
 /// The whole environment of a Codex process.
-pub(super) struct Environment {
+pub(crate) struct Environment {
     pub(super) variables: HashMap<OsString, OsString>,
+    /// The host's variables that were left out.
+    withheld: Vec<OsString>,
     /// Values that must not show up in an error message.
     pub(super) secrets: Vec<String>,
+    /// Those that providers and MCP servers are sent, and may quote.
+    pub(crate) keys: Keys,
+    /// Whether the program is a script, which may give Codex more variables.
+    pub(crate) is_wrapped: bool,
 }
 
 impl Environment {
-    pub(super) fn new(launch: &Launch, host: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
-        let key = |name: &OsStr| if cfg!(windows) { name.to_ascii_uppercase() } else { name.to_owned() };
-        let given = Vec::from_iter(launch.env.iter().map(|(name, _)| name.clone()));
+    pub(super) fn new(launch: &Launch, program: &Path, host: impl IntoIterator<Item = (OsString, OsString)>) -> Self {
         let all = host.into_iter().chain(launch.env.iter().cloned());
-        let mut variables: HashMap<_, _> = all.map(|(name, value)| (key(&name), value)).collect();
+        let mut variables: HashMap<_, _> = all.map(|(name, value)| (folded(&name), value)).collect();
 
         // Codex would resolve a relative home against its own working folder.
         if let Some(home) = variables.get_mut(OsStr::new("CODEX_HOME"))
@@ -69,30 +85,58 @@ impl Environment {
         {
             *home = absolute.into();
         }
-        let configured = Configured::read(codex_home(&variables).as_deref(), &launch.args);
-        let is_named = |names: &[OsString], name: &OsStr| names.iter().any(|named| key(named) == name);
+        let mut needs = configured(codex_home(&variables).as_deref(), &launch.args);
+        let wrapper = script_text(program);
+        let find = |helper| which::which_in(helper, variables.get(OsStr::new("PATH")), ".").ok();
+        let helpers = Vec::from_iter(needs.helpers.iter().filter_map(|helper| script_text(&find(helper)?)));
+        wrapper.iter().chain(&helpers).for_each(|script| needs.add_words(script));
 
-        variables.retain(|name, _| {
+        let is_passed = |name: &OsStr| {
             launch.inherit_env
                 || is_listed(CODEX_VARS, name)
                 || is_listed(TOOLCHAIN_VARS, name)
-                || (configured.uses_bedrock && is_listed(&["AWS_*"], name))
-                || [&given, &launch.pass_env, &configured.secret, &configured.plain]
-                    .iter()
-                    .any(|names| is_named(names, name))
-        });
+                || (is_listed(VERSION_MANAGER_VARS, name) && !looks_secret(name))
+                || needs.includes(name)
+                || launch.env.iter().map(|(name, _)| name).chain(&launch.pass_env).any(|it| is_same_name(it, name))
+        };
+        let mut withheld = Vec::from_iter(variables.extract_if(|name, _| !is_passed(name)).map(|(name, _)| name));
+        withheld.sort();
         let secrets = variables
             .iter()
             .filter_map(|(name, value)| {
                 let value = value.to_str()?.trim();
-                if looks_secret(name) || is_named(&configured.secret, name) { Some(value) } else { url_login(value) }
+                if looks_secret(name) || needs.sends(name) { Some(value) } else { url_login(value) }
             })
             .chain(launch.secrets.iter().map(String::as_str))
             .filter(|secret| secret.len() >= SHORTEST_SECRET)
             .map(str::to_owned)
             .collect();
-        Self { variables, secrets }
+        let environment = Self { variables, withheld, secrets, keys: Keys::default(), is_wrapped: wrapper.is_some() };
+        let keys = needs.keys(|name| environment.variable(name));
+        keys.into_iter().chain(environment.variable("CODEX_ACCESS_TOKEN")).for_each(|key| environment.keys.add(key));
+        environment
     }
+
+    pub(crate) fn variable(&self, name: &str) -> Option<&str> {
+        self.variables.get(&folded(name.as_ref()))?.to_str()
+    }
+
+    /// The end of a sentence that names the wanted variables which were left out, and how to pass them.
+    pub(crate) fn withheld(&self, is_wanted: impl Fn(&OsStr) -> bool) -> Option<String> {
+        let names =
+            Vec::from_iter(self.withheld.iter().filter(|name| is_wanted(name)).map(|name| name.to_string_lossy()));
+        let remedy = "which this process has and Codex was not given. Add each with `ClientBuilder::pass_env`";
+        (!names.is_empty()).then(|| format!("{}, {remedy}", names.join(", ")))
+    }
+}
+
+/// Windows ignores the case of names.
+fn folded(name: &OsStr) -> OsString {
+    if cfg!(windows) { name.to_ascii_uppercase() } else { name.to_owned() }
+}
+
+pub(super) fn is_same_name(one: impl AsRef<OsStr>, other: &OsStr) -> bool {
+    if cfg!(windows) { one.as_ref().eq_ignore_ascii_case(other) } else { one.as_ref() == other }
 }
 
 /// Case is ignored everywhere, because proxy variables come in both.
@@ -107,7 +151,7 @@ pub(crate) fn looks_secret(name: &OsStr) -> bool {
 }
 
 /// The `user:password` of a URL, such as a proxy's.
-fn url_login(value: &str) -> Option<&str> {
+pub(super) fn url_login(value: &str) -> Option<&str> {
     Some(value.split_once("://")?.1.rsplit_once('@')?.0)
 }
 
@@ -117,54 +161,38 @@ fn codex_home(variables: &HashMap<OsString, OsString>) -> Option<PathBuf> {
     folder("CODEX_HOME").or_else(|| Some(user_home()?.join(".codex")))
 }
 
-/// The variables that Codex's configuration names for a model provider or an MCP server.
-#[derive(Default)]
-struct Configured {
-    secret: Vec<OsString>,
-    plain: Vec<OsString>,
-    /// That built-in provider signs in through the AWS SDK's own variables.
-    uses_bedrock: bool,
+/// What the configuration needs. A repository's `.codex/config.toml` is left out: it must not get to choose among the
+/// host's secrets.
+fn configured(codex_home: Option<&Path>, args: &[OsString]) -> Needs {
+    let mut needs = Needs::default();
+    let system = cfg!(unix).then(|| Path::new("/etc/codex"));
+    for folder in system.into_iter().chain(codex_home) {
+        for file in ["config.toml", "managed_config.toml"] {
+            if let Ok(text) = fs::read_to_string(folder.join(file)) {
+                // What is broken in it is for Codex to report.
+                needs.add(&texts(&DeValue::Table(DeTable::parse_recoverable(&text).0.into_inner())));
+            }
+        }
+    }
+    for (key, value) in overrides(args) {
+        // Codex takes a value that is not TOML as a string.
+        let forms = [format!("{key}={value}"), format!("{key}={:?}", value.trim())];
+        if let Some(table) = forms.iter().find_map(|form| DeTable::parse(form).ok()) {
+            needs.add(&texts(&DeValue::Table(table.into_inner())));
+        }
+    }
+    needs
 }
 
-impl Configured {
-    /// A repository's `.codex/config.toml` is left out: it must not get to choose among the host's secrets.
-    fn read(codex_home: Option<&Path>, args: &[OsString]) -> Self {
-        let mut configured = Self::default();
-        let system = cfg!(unix).then(|| Path::new("/etc/codex"));
-        for folder in system.into_iter().chain(codex_home) {
-            for file in ["config.toml", "managed_config.toml"] {
-                if let Ok(text) = fs::read_to_string(folder.join(file)) {
-                    // What is broken in it is for Codex to report.
-                    configured.add_table(DeTable::parse_recoverable(&text).0.get_ref());
-                }
-            }
+/// The strings of a TOML value, in their places.
+fn texts(value: &DeValue<'_>) -> Value {
+    match value {
+        DeValue::String(text) => text.as_ref().into(),
+        DeValue::Array(items) => items.iter().map(|item| texts(item.get_ref())).collect(),
+        DeValue::Table(table) => {
+            table.iter().map(|(key, value)| (key.get_ref().as_ref(), texts(value.get_ref()))).collect()
         }
-        for (key, value) in overrides(args) {
-            // Codex takes a value that is not TOML as a string.
-            let forms = [format!("{key}={value}"), format!("{key}={:?}", value.trim())];
-            if let Some(table) = forms.iter().find_map(|form| DeTable::parse(form).ok()) {
-                configured.add_table(table.get_ref());
-            }
-        }
-        configured
-    }
-
-    fn add_table(&mut self, table: &DeTable<'_>) {
-        for (key, value) in table {
-            match (key.get_ref().as_ref(), value.get_ref()) {
-                ("env_key" | "bearer_token_env_var", DeValue::String(name)) => self.secret.push(name.as_ref().into()),
-                ("env_http_headers", DeValue::Table(headers)) => {
-                    self.secret.extend(headers.values().filter_map(|name| name.get_ref().as_str()).map(Into::into));
-                }
-                ("env_vars", DeValue::Array(entries)) => {
-                    let names = entries.iter().map(|entry| entry.get_ref().get("name").unwrap_or(entry));
-                    self.plain.extend(names.filter_map(|name| name.get_ref().as_str()).map(Into::into));
-                }
-                ("model_provider", DeValue::String(name)) => self.uses_bedrock |= name.starts_with("amazon-bedrock"),
-                (_, DeValue::Table(inner)) => self.add_table(inner),
-                _ => {}
-            }
-        }
+        _ => Value::Null,
     }
 }
 
@@ -192,8 +220,11 @@ mod tests {
             env: vec![("CODEX_HOME".into(), home.path().into())],
             ..Launch::default()
         };
-        let mut environment =
-            Environment::new(&launch, host.iter().map(|name| (name.into(), format!("value of {name}").into())));
+        let mut environment = Environment::new(
+            &launch,
+            Path::new(""),
+            host.iter().map(|name| (name.into(), format!("value of {name}").into())),
+        );
         environment.secrets.sort();
         environment
     }
@@ -228,7 +259,7 @@ mod tests {
     fn a_proxy_is_passed_and_its_login_is_secret() {
         let host =
             [("https_proxy".into(), "http://me:p@ss@proxy.invalid".into()), ("CODEX_HOME".into(), "nowhere".into())];
-        let environment = Environment::new(&Launch::default(), host);
+        let environment = Environment::new(&Launch::default(), Path::new(""), host);
         assert_eq!(environment.secrets, ["me:p@ss"]);
         assert_eq!(environment.variables[OsStr::new("CODEX_HOME")], env::current_dir().unwrap().join("nowhere"));
     }

@@ -6,8 +6,9 @@ use tokio::{process::Command, task::spawn_blocking};
 
 use super::{
     Process, Transport,
-    environment::Environment,
-    locate::{HOW_TO_INSTALL, locate},
+    environment::{Environment, is_same_name},
+    failed_start::not_started,
+    locate::locate,
     stderr::Stderr,
     tree::Tree,
 };
@@ -34,26 +35,27 @@ pub(crate) struct Launch {
 impl Launch {
     pub(crate) async fn spawn(&self) -> Result<Transport> {
         let launch = self.clone();
-        let (program, environment) = spawn_blocking(move || launch.prepare())
-            .await
-            .map_err(|error| Error::new(ErrorKind::Closed, format!("Codex was not started: {error}")))??;
-        self.start(Command::new(&program), environment).map_err(|error| {
-            let message = format!("Codex at {program:?} could not be started: {error}. {HOW_TO_INSTALL}");
-            Error::new(ErrorKind::CodexNotFound, message)
-        })
+        let cut_short =
+            |error| Error::new(ErrorKind::Closed, format!("Codex was not started: {error}")).with_source(error);
+        let (program, environment) = spawn_blocking(move || launch.prepare()).await.map_err(cut_short)??;
+        self.start(Command::new(&program), environment).map_err(|error| not_started(&program, error))
     }
 
     /// The value of a variable as the caller sees it: the one that it set, else the host's.
     pub(crate) fn variable(&self, name: &str) -> Option<OsString> {
-        let is_same = |set: &OsString| if cfg!(windows) { set.eq_ignore_ascii_case(name) } else { set == name };
-        self.env.iter().rfind(|(set, _)| is_same(set)).map(|(_, value)| value.clone()).or_else(|| env::var_os(name))
+        self.env
+            .iter()
+            .rfind(|(set, _)| is_same_name(name, set))
+            .map(|(_, value)| value.clone())
+            .or_else(|| env::var_os(name))
     }
 
     /// The part of starting that reads files.
     fn prepare(&self) -> Result<(PathBuf, Environment)> {
         self.check().map_err(|problem| Error::new(ErrorKind::InvalidInput, problem))?;
         let program = locate(self.program.as_deref(), |name| self.variable(name))?;
-        Ok((program, Environment::new(self, env::vars_os())))
+        let environment = Environment::new(self, &program, env::vars_os());
+        Ok((program, environment))
     }
 
     /// Catches what the system would report as if the program were at fault.
@@ -84,7 +86,8 @@ impl Launch {
         else {
             unreachable!("all three streams are piped");
         };
-        let process = Process::new(child, tree, Stderr::drain(stderr, environment.secrets));
+        let stderr = Stderr::drain(stderr, environment.secrets.clone(), environment.keys.clone());
+        let process = Process::new(child, tree, stderr, environment);
         Ok(Transport { process: Some(process), ..Transport::new(stdout, stdin) })
     }
 }

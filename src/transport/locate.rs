@@ -42,15 +42,20 @@ pub(super) fn locate(named: Option<&Path>, variable: impl Fn(&str) -> Option<OsS
     Ok(entry_script(&found).and_then(|script| native_binary(&script)).unwrap_or(found))
 }
 
+/// The start of a program that is a script.
+pub(super) fn script_text(program: &Path) -> Option<String> {
+    let mut head = Vec::new();
+    File::open(program).ok()?.take(SHIM_LIMIT).read_to_end(&mut head).ok()?;
+    (!head.contains(&0)).then(|| String::from_utf8_lossy(&head).into_owned())
+}
+
 /// The npm package's `bin/codex.js`, if `program` is a link to it or a generated script that runs it.
 fn entry_script(program: &Path) -> Option<PathBuf> {
     let program = program.canonicalize().ok()?;
     if program.ends_with("bin/codex.js") {
         return Some(program);
     }
-    let mut head = Vec::new();
-    File::open(&program).ok()?.take(SHIM_LIMIT).read_to_end(&mut head).ok()?;
-    let relative = String::from_utf8_lossy(&head)
+    let relative = script_text(&program)?
         .split('"')
         .filter_map(|word| SHIM_FOLDER.iter().find_map(|folder| word.strip_prefix(folder)))
         .map(|path| path.replace('\\', "/"))

@@ -1,8 +1,11 @@
 //! The byte streams that a client talks to Codex over.
 
 mod environment;
+mod failed_start;
+mod keys;
 mod launch;
 mod locate;
+mod needs;
 mod process;
 mod stderr;
 mod tree;
@@ -13,10 +16,13 @@ use std::fmt;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub(crate) use environment::TOOLCHAIN_VARS;
+pub(crate) use environment::{Environment, TOOLCHAIN_VARS};
 #[cfg(feature = "testing")]
 pub(crate) use environment::{SHORTEST_SECRET, looks_secret};
+pub(crate) use failed_start::{FailedStart, incompatible};
+pub(crate) use keys::{Keys, Masked};
 pub(crate) use launch::Launch;
+pub(crate) use needs::Needs;
 pub(crate) use process::{Exit, Process};
 #[cfg(feature = "websocket")]
 pub use websocket::Remote;

@@ -1,10 +1,10 @@
 //! A running Codex process, and how it ended.
 
-use std::{fmt, process::ExitStatus, time::Duration};
+use std::{fmt, process::ExitStatus, sync::Arc, time::Duration};
 
 use tokio::{process::Child, time::timeout};
 
-use super::{stderr::Stderr, tree::Tree};
+use super::{Environment, stderr::Stderr, tree::Tree};
 
 /// Codex takes up to 0.3 s to leave after the end of its input.
 const AFTER_END_OF_INPUT: Duration = Duration::from_secs(3);
@@ -17,11 +17,12 @@ pub(crate) struct Process {
     child: Child,
     tree: Tree,
     stderr: Stderr,
+    pub(crate) environment: Arc<Environment>,
 }
 
 impl Process {
-    pub(super) fn new(child: Child, tree: Tree, stderr: Stderr) -> Self {
-        Self { child, tree, stderr }
+    pub(super) fn new(child: Child, tree: Tree, stderr: Stderr, environment: Environment) -> Self {
+        Self { child, tree, stderr, environment: Arc::new(environment) }
     }
 
     /// Codex's process id, until it has exited.
@@ -58,15 +59,7 @@ pub(crate) struct Exit {
     pub(crate) stderr: String,
 }
 
-impl Exit {
-    /// Whether another start is likely to work. Before 0.177, processes that start at once on one home race to set
-    /// up its database, and the losers exit.
-    pub(crate) fn is_start_contention(&self) -> bool {
-        ["failed to initialize sqlite state runtime", "database is locked"]
-            .iter()
-            .any(|sign| self.stderr.contains(sign))
-    }
-}
+impl std::error::Error for Exit {}
 
 impl fmt::Display for Exit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -14,6 +14,8 @@ use tokio::{
     time::timeout,
 };
 
+use super::Keys;
+
 const TAIL_BYTES: usize = 8 * 1024;
 
 /// The pipe closes with the tree, so this is spent only if a process that escaped the tree holds it open.
@@ -26,8 +28,8 @@ pub(super) struct Stderr {
 }
 
 impl Stderr {
-    pub(super) fn drain(mut pipe: impl AsyncRead + Send + Unpin + 'static, secrets: Vec<String>) -> Self {
-        let tail = Arc::new(Mutex::new(Tail::new(secrets)));
+    pub(super) fn drain(mut pipe: impl AsyncRead + Send + Unpin + 'static, secrets: Vec<String>, keys: Keys) -> Self {
+        let tail = Arc::new(Mutex::new(Tail { keys, ..Tail::new(secrets) }));
         let shared = Arc::clone(&tail);
         let drain = async move {
             let mut chunk = vec![0; TAIL_BYTES];
@@ -55,18 +57,20 @@ struct Tail {
     bytes: VecDeque<u8>,
     /// Longest first, so that one which contains another is replaced whole.
     secrets: Vec<String>,
+    /// More secrets, which sessions add to.
+    keys: Keys,
     is_cut: bool,
 }
 
 impl Tail {
     fn new(mut secrets: Vec<String>) -> Self {
         secrets.sort_by_key(|secret| Reverse(secret.len()));
-        Self { bytes: VecDeque::new(), secrets, is_cut: false }
+        Self { bytes: VecDeque::new(), secrets, keys: Keys::default(), is_cut: false }
     }
 
     /// The cut may fall inside a secret, which is then unrecognizable: this much more is kept, and never shown.
     fn margin(&self) -> usize {
-        self.secrets.first().map_or(0, String::len)
+        self.secrets.first().map_or(0, String::len).max(self.keys.longest())
     }
 
     fn push(&mut self, chunk: &[u8]) {
@@ -79,6 +83,9 @@ impl Tail {
     fn text(&mut self) -> String {
         let raw = String::from_utf8_lossy(self.bytes.make_contiguous()).into_owned();
         let text = self.secrets.iter().fold(plain(&raw), |text, secret| text.replace(&plain(secret), "[redacted]"));
+        let mut bytes = text.into_bytes();
+        self.keys.mask(&mut bytes);
+        let text = String::from_utf8_lossy(&bytes);
         if !self.is_cut {
             return text.trim().to_owned();
         }

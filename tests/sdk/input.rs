@@ -13,6 +13,12 @@ use serde_json::json;
 /// A PNG of one pixel.
 const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==";
 
+/// One pixel, with a comment that holds the markers of a scan and of an ending, as an embedded thumbnail does.
+const JPEG: &str = "/9j//gAI/9oAAv/Z/9sAQwABAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB\
+    AQEBAQEBAQEB/8AACwgAAQABAQERAP/EABQAAQAAAAAAAAAAAAAAAAAAAAD/xAAUEAEAAAAAAAAAAAAAAAAAAAAA/9oACAEBAAA/AD//2Q==";
+const GIF: &str = "R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAICRAEAOw==";
+const WEBP: &str = "UklGRhoAAABXRUJQVlA4TA0AAAAvAAAAEAcQERGIiP4HAA==";
+
 fn pixel() -> Vec<u8> {
     STANDARD.decode(PIXEL).unwrap()
 }
@@ -54,6 +60,9 @@ async fn bad_input_fails_before_the_turn_and_the_longest_prompt_runs() {
     let real = RealCodex::builder().turn(|t| t.says("Read")).start().await.unwrap();
     let notes = real.outside().join("notes.png");
     fs::write(&notes, "not an image").unwrap();
+    let cut = real.outside().join("cut.png");
+    fs::write(&cut, &pixel()[..45]).unwrap();
+    let utf16 = String::from_utf8("Fix it".encode_utf16().flat_map(u16::to_le_bytes).collect()).unwrap();
     let client = real.client().spawn().await.unwrap();
     let session = client.session(real.workspace()).start().await.unwrap();
     let longest = Input::from("é".repeat(1 << 19)).text("a".repeat(1 << 19));
@@ -67,6 +76,8 @@ async fn bad_input_fails_before_the_turn_and_the_longest_prompt_runs() {
         (Input::new().image_url("https://example.invalid/a.png"), "`data:` URL"),
         (Input::new().image_url("data:image/png;base64,?"), "base64 is broken"),
         (Input::new().skill(&serde_json::from_value(off).unwrap()), "is off"),
+        (Input::from(utf16.as_str()), "UTF-16"),
+        (Input::new().image_file(&cut), "cut short"),
         (Input::new(), "empty"),
         (Input::from(" \n"), "empty"),
         (longest.clone().text("!"), "1048577 characters"),
@@ -112,4 +123,20 @@ async fn a_remote_server_gets_an_images_bytes_and_never_its_path() {
     assert_eq!(images_seen(&real), 1);
     let turns = session.client().history(session.id()).await.unwrap();
     assert!(!json!(turns).to_string().contains("only-here"));
+}
+
+#[tokio::test]
+async fn an_image_of_any_format_is_taken_whole_or_padded_and_refused_wherever_it_is_cut() {
+    let real = RealCodex::builder().turn(|t| t.says("Seen")).start().await.unwrap();
+    let session = real.client().spawn().await.unwrap().session(real.workspace()).start().await.unwrap();
+    let mut all = Input::from("Look");
+    for image in [PIXEL, JPEG, GIF, WEBP].map(|image| STANDARD.decode(image).unwrap()) {
+        for length in 12..image.len() {
+            let error = session.run(Input::new().image_bytes(&image[..length])).await.unwrap_err();
+            assert!(error.to_string().contains("cut short"), "{length} of {}: {error}", image.len());
+        }
+        all = all.image_bytes(&image).image_bytes([&image[..], b"\r\n and more"].concat());
+    }
+    session.run(all).await.unwrap();
+    assert_eq!(images_seen(&real), 8);
 }

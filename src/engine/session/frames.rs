@@ -193,6 +193,7 @@ impl Session {
         let error = failure::of_turn(&notification.error);
         let event = if notification.will_retry {
             self.abandon_message(place, cx);
+            self.run.iter_mut().for_each(|run| run.retrying = Some(error.clone()));
             Event::Retrying(error)
         } else {
             self.on_fatal_error(place, error.clone(), cx);

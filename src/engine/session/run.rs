@@ -130,6 +130,8 @@ pub(super) struct Run {
     deadline: Option<Instant>,
     last_activity: Instant,
     stalled: bool,
+    /// Codex's last notice of a retry, if nothing has happened since.
+    pub(super) retrying: Option<Error>,
     pub(super) steering: Steering,
     /// Told whether the thread had a turn to adopt.
     on_adopted: Option<oneshot::Sender<Result<bool>>>,
@@ -176,6 +178,7 @@ impl Session {
             deadline: plan.timeout.map(|timeout| cx.clock.after(timeout)),
             last_activity: cx.clock.now,
             stalled: false,
+            retrying: None,
             steering: Steering::new(origin == Origin::Caller),
             on_adopted: None,
             plan,
@@ -362,7 +365,7 @@ impl Session {
 
     pub(super) fn note_activity(&mut self, cx: &mut Context) {
         let Some(run) = &mut self.run else { return };
-        run.last_activity = cx.clock.now;
+        (run.last_activity, run.retrying) = (cx.clock.now, None);
         if run.stalled && self.threads[OWN].turn.as_ref().is_some_and(|turn| !turn.is_winding_up()) {
             run.stalled = false;
             cx.clock.after(run.plan.patience.stall_timeout);
@@ -381,12 +384,13 @@ impl Session {
         // While a request is open, it is Codex that waits for us.
         let waiting_for_codex = run.accepted && self.requests.is_empty();
         run.stalled |= waiting_for_codex && cx.clock.passed(later(run.last_activity, stall_timeout));
+        let retrying = |kind, limit| run.retrying.as_ref().map(|notice| failure::while_retrying(kind, limit, notice));
         let cause = if let Some(timeout) =
             run.plan.timeout.filter(|_| run.deadline.is_some_and(|at| cx.clock.passed(at)))
         {
             let message =
                 format!("the run was interrupted after {timeout:?}. Raise `RunBuilder::timeout` to let it finish");
-            Error::new(ErrorKind::Timeout, message)
+            retrying(ErrorKind::Timeout, timeout).unwrap_or_else(|| Error::new(ErrorKind::Timeout, message))
         } else if let Some(budget) = run.plan.token_budget.filter(|&budget| used > budget) {
             let message =
                 format!("the run was interrupted after {used} tokens. Raise its budget of {budget} to let it finish");
@@ -405,7 +409,7 @@ impl Session {
                 "the run was interrupted after {stall_timeout:?} with no activity. Check that the model can be reached, \
                  or raise `stall_timeout`"
             );
-            Error::new(ErrorKind::Stalled, message)
+            retrying(ErrorKind::Stalled, stall_timeout).unwrap_or_else(|| Error::new(ErrorKind::Stalled, message))
         } else {
             return;
         };

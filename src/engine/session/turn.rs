@@ -254,7 +254,7 @@ impl Session {
         let Some(turn) = self.threads[place].turn.as_mut().filter(|turn| turn.ending.is_none()) else { return };
         let mut page = reply.and_then(|reply| {
             serde_json::from_str::<Vec<protocol::Turn>>(member(reply.get(), "data").map_or("", RawValue::get))
-                .map_err(|error| failure::bad_reply("thread/turns/list", &error))
+                .map_err(|error| failure::bad_reply("thread/turns/list", error))
         });
         let stored = page.as_mut().map(|page| page.first_mut()).map_err(|error| error.clone());
         if turn.kind == TurnKind::Adopted && turn.id.is_none() {

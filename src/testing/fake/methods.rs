@@ -58,7 +58,7 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
         }
         "config/read" => Ok(json!({"config": {"model": MODEL, "model_provider": "fake"}, "origins": {}})),
         "configRequirements/read" => Ok(json!({"requirements": {"cliAuthCredentialsStore": "ephemeral"}})),
-        "skills/list" | "hooks/list" => Ok(json!({"data": []})),
+        "skills/list" | "hooks/list" | "mcpServerStatus/list" => Ok(json!({"data": []})),
         "model/list" => Ok(json!({"nextCursor": null, "data": [{
             "id": MODEL, "model": MODEL, "displayName": MODEL, "description": "", "hidden": false, "isDefault": true,
             "defaultReasoningEffort": "medium", "supportedReasoningEfforts": [{"reasoningEffort": "medium", "description": ""}],
@@ -70,6 +70,13 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
                 _ => String::new(),
             };
             Ok(json!({"exitCode": 0, "stdout": stdout, "stderr": ""}))
+        }
+        "windowsSandbox/readiness" => Ok(json!({"status": "ready"})),
+        "windowsSandbox/setupStart" => {
+            if let Some(peer) = call.world.peers.get_mut(&call.peer) {
+                peer.notify("windowsSandbox/setupCompleted", json!({"mode": params["mode"], "success": true}));
+            }
+            Ok(json!({"started": true}))
         }
         "thread/start" => Ok(call.start_thread()),
         "thread/resume" => call.resume(),

@@ -13,9 +13,12 @@ use super::{
     thread::{CONTEXT_WINDOW, text_of, tokens},
     world::{Kind, Live, NOW, World},
 };
-use crate::testing::{
-    Failure, Progress, Story, lock, spawn,
-    step::{DEFAULT_USAGE, Step},
+use crate::{
+    event::Usage,
+    testing::{
+        Failure, Progress, Story, lock, spawn,
+        step::{DEFAULT_USAGE, Step},
+    },
 };
 
 const CUT_STREAM: &str = "stream disconnected before completion: stream closed before response.completed";
@@ -124,7 +127,7 @@ impl Stage {
         self.with(|world| world.whole_item(&self.thread_id, &self.turn_id, item))
     }
 
-    pub(super) fn report_usage(&self, usage: Option<(u64, u64)>) -> Result {
+    pub(super) fn report_usage(&self, usage: Option<Usage>) -> Result {
         self.with(|world| world.report_usage(&self.thread_id, &self.turn_id, usage))
     }
 
@@ -293,7 +296,7 @@ impl Player {
     }
 
     /// Between two model requests, Codex reports usage and takes in the steers that have come.
-    fn end_request(&mut self, usage: Option<(u64, u64)>) -> Result {
+    fn end_request(&mut self, usage: Option<Usage>) -> Result {
         let steers = self.stage.with_live(|live| std::mem::take(&mut live.steers))?;
         // A review's tokens are counted on a thread that clients never see.
         if (usage.is_some() || !steers.is_empty()) && !matches!(self.kind, Kind::Review(_)) {
@@ -319,7 +322,7 @@ impl Player {
     }
 
     fn fail(&self, failure: Failure) -> Result {
-        if !matches!(failure, Failure::Status(_)) {
+        if !matches!(failure, Failure::Status(_) | Failure::Response(..)) {
             self.stage.report_usage(None)?;
         }
         let error = match failure {
@@ -333,10 +336,15 @@ impl Player {
                 &format!("unexpected status {status}: scripted failure"),
                 json!({"httpConnectionFailed": {"httpStatusCode": status}}),
             ),
+            Failure::Response(400, body) => turn_error(&body.to_string(), "other".into()),
+            Failure::Response(status, body) => turn_error(
+                &format!("unexpected status {status}: {body}"),
+                json!({"httpConnectionFailed": {"httpStatusCode": status}}),
+            ),
             Failure::UsageLimit => turn_error("Quota exceeded.", "usageLimitExceeded".into()),
             Failure::ContextOverflow => {
                 // Codex marks the context as full by reporting the whole window as used.
-                let full = tokens(0, 0, CONTEXT_WINDOW);
+                let full = tokens(Usage { total_tokens: CONTEXT_WINDOW, ..Usage::default() });
                 let usage = json!({"total": full, "last": full, "modelContextWindow": CONTEXT_WINDOW});
                 self.stage.notify("thread/tokenUsage/updated", json!({"tokenUsage": usage}))?;
                 turn_error("Codex ran out of room in the model's context window.", "contextWindowExceeded".into())

@@ -8,6 +8,7 @@ use super::{
     settings::Settings,
     world::{Live, NOW},
 };
+use crate::event::Usage;
 
 pub(super) const CONTEXT_WINDOW: u64 = 258_400;
 
@@ -22,7 +23,7 @@ pub(super) struct Thread {
     pub(super) turns: Vec<Value>,
     pub(super) live: Option<Live>,
     /// The total and the last request's, as input and output tokens.
-    pub(super) usage: Option<[(u64, u64); 2]>,
+    pub(super) usage: Option<[Usage; 2]>,
     /// Host tools, as `name` or `namespace.name`.
     pub(super) tools: Vec<String>,
     /// What was allowed for the session.
@@ -89,20 +90,21 @@ impl Thread {
         reply
     }
 
-    pub(super) fn add_usage(&mut self, request: Option<(u64, u64)>) -> Option<Value> {
-        if let Some((input, output)) = request {
+    pub(super) fn add_usage(&mut self, request: Option<Usage>) -> Option<Value> {
+        if let Some(request) = request {
             let [total, _] = self.usage.unwrap_or_default();
-            self.usage = Some([(total.0.saturating_add(input), total.1.saturating_add(output)), (input, output)]);
+            self.usage = Some([total + request, request]);
         }
-        let [total, last] = self.usage?.map(|(input, output)| tokens(input, output, input.saturating_add(output)));
+        let [total, last] = self.usage?.map(tokens);
         Some(json!({"total": total, "last": last, "modelContextWindow": CONTEXT_WINDOW}))
     }
 }
 
-pub(super) fn tokens(input: u64, output: u64, total: u64) -> Value {
+pub(super) fn tokens(usage: Usage) -> Value {
     json!({
-        "totalTokens": total, "inputTokens": input, "outputTokens": output,
-        "cachedInputTokens": 0, "cacheWriteInputTokens": 0, "reasoningOutputTokens": 0,
+        "totalTokens": usage.total_tokens, "inputTokens": usage.input_tokens, "outputTokens": usage.output_tokens,
+        "cachedInputTokens": usage.cached_input_tokens, "cacheWriteInputTokens": usage.cache_write_tokens,
+        "reasoningOutputTokens": usage.reasoning_tokens,
     })
 }
 

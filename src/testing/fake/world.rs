@@ -9,6 +9,7 @@ use tokio::{
 };
 
 use super::{Answer, connection::merged, thread::Thread};
+use crate::event::Usage;
 
 /// The fake's clock stands still, so that its frames are the same in every run.
 pub(super) const NOW: i64 = 1_800_000_000;
@@ -67,7 +68,7 @@ pub(super) struct Live {
     /// Items that wait for an approval.
     pub(super) undecided: Vec<Value>,
     /// The cost of the model request whose calls are under way. Codex reports it when they end, or are interrupted.
-    pub(super) unreported: Option<(u64, u64)>,
+    pub(super) unreported: Option<Usage>,
     pub(super) diff: String,
     pub(super) task: AbortHandle,
     /// The final text, for a parent that waits. Dropped with the turn.
@@ -163,7 +164,7 @@ impl World {
     }
 
     /// Adds one model request to the thread's total. With none, repeats the last update, if there was one.
-    pub(super) fn report_usage(&mut self, thread_id: &str, turn_id: &str, usage: Option<(u64, u64)>) {
+    pub(super) fn report_usage(&mut self, thread_id: &str, turn_id: &str, usage: Option<Usage>) {
         let Some(thread) = self.threads.get_mut(thread_id) else { return };
         if let Some(usage) = thread.add_usage(usage) {
             self.notify(thread_id, "thread/tokenUsage/updated", json!({"turnId": turn_id, "tokenUsage": usage}));

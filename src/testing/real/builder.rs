@@ -106,10 +106,12 @@ impl RealCodexBuilder {
             let parent = self.scratch_in.clone().unwrap_or_else(default_scratch_parent);
             self.set_up(version, program, &parent).map_err(|error| {
                 let message = format!("can't set up Codex in {}: {error}; see `scratch_in`", parent.display());
-                Error::new(ErrorKind::InvalidInput, message)
+                Error::new(ErrorKind::InvalidInput, message).with_source(error)
             })
         });
-        set_up.await.map_err(|error| Error::new(ErrorKind::Closed, format!("Codex's set-up was cut short: {error}")))?
+        set_up.await.map_err(|error| {
+            Error::new(ErrorKind::Closed, format!("Codex's set-up was cut short: {error}")).with_source(error)
+        })?
     }
 
     fn set_up(&self, version: String, program: PathBuf, parent: &std::path::Path) -> io::Result<RealCodex> {

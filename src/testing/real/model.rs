@@ -14,9 +14,12 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{ModelRequest, calls, http::Response};
-use crate::testing::{
-    Failure, Progress, Script, Story, lock,
-    step::{AgentForm, Call, DEFAULT_USAGE, Step},
+use crate::{
+    event::Usage,
+    testing::{
+        Failure, Progress, Script, Story, lock,
+        step::{AgentForm, Call, DEFAULT_USAGE, Step},
+    },
 };
 
 const AGENT_WAIT_MS: u64 = 600_000;
@@ -257,10 +260,16 @@ impl Playing<'_> {
     }
 
     /// Ends the response. Codex asks again if it held a call, or if `end_turn` is false.
-    async fn complete(&mut self, usage: Option<(u64, u64)>, end_turn: bool) -> io::Result<Flow> {
+    async fn complete(&mut self, usage: Option<Usage>, end_turn: bool) -> io::Result<Flow> {
         self.turn.retries = 0;
-        let usage =
-            usage.map(|(i, o)| json!({"input_tokens": i, "output_tokens": o, "total_tokens": i.saturating_add(o)}));
+        let usage = usage.map(|usage| {
+            let cache =
+                json!({"cached_tokens": usage.cached_input_tokens, "cache_write_tokens": usage.cache_write_tokens});
+            json!({
+                "input_tokens": usage.input_tokens, "input_tokens_details": cache,
+                "output_tokens": usage.output_tokens, "total_tokens": usage.total_tokens,
+            })
+        });
         let response = json!({"id": self.model.id("resp"), "usage": usage, "end_turn": end_turn});
         self.response.event("completed", json!({"response": response})).await?;
         Ok(Flow::End)
@@ -271,7 +280,10 @@ impl Playing<'_> {
         self.turn.story.put_back(Step::Fail(failure.clone()));
         let (code, message) = match &failure {
             // A status can only open a response, so end this one and have Codex ask again.
-            Failure::Status(_) if self.response.is_streaming() => return self.complete(None, false).await,
+            Failure::Status(_) | Failure::Response(..) if self.response.is_streaming() => {
+                return self.complete(None, false).await;
+            }
+            Failure::Response(status, body) => return self.response.refuse(*status, body).await.map(|()| Flow::End),
             Failure::Status(status) => {
                 let body = json!({"error": {"message": "scripted failure"}});
                 return self.response.refuse(*status, &body).await.map(|()| Flow::End);

@@ -98,7 +98,9 @@ impl Recorder {
         let path = path.as_ref();
         let written =
             path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, self.transcript()));
-        written.map_err(|error| Error::new(ErrorKind::InvalidInput, format!("can't write {}: {error}", path.display())))
+        written.map_err(|error| {
+            Error::new(ErrorKind::InvalidInput, format!("can't write {}: {error}", path.display())).with_source(error)
+        })
     }
 }
 

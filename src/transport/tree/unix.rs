@@ -49,7 +49,10 @@ impl Tree {
         }
 
         let tree = Self {
-            watchdog: watchdog.spawn().map_err(|error| io::Error::other(format!("/bin/sh is needed too: {error}")))?,
+            watchdog: watchdog.spawn().map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => io::Error::other(format!("/bin/sh is needed too: {error}")),
+                _ => error,
+            })?,
             #[cfg(target_os = "linux")]
             mark,
         };

@@ -144,19 +144,27 @@ impl Remote {
             Some(name) => Some((tls::connector(&self.root_certificates).await?, name)),
             None => None,
         };
-        let socket = dial(&endpoint.address).await.map_err(|error| out_of_reach(endpoint, error))?;
+        let socket =
+            dial(&endpoint.address).await.map_err(|error| out_of_reach(endpoint, &error).with_source(error))?;
         let socket: Box<dyn Socket> = match tls {
-            Some((connector, name)) => {
-                Box::new(connector.connect(name, socket).await.map_err(|error| tls_failure(endpoint, &error))?)
-            }
+            Some((connector, name)) => Box::new(
+                connector
+                    .connect(name, socket)
+                    .await
+                    .map_err(|error| tls_failure(endpoint, &error).with_source(error))?,
+            ),
             None => socket,
         };
         // Codex sends a message as one frame, however large.
         let limit = Some(self.max_message_bytes);
         let config = WebSocketConfig::default().max_message_size(limit).max_frame_size(limit);
-        let (mut stream, _) = client_async_with_config(request, Watched::new(socket), Some(config))
-            .await
-            .map_err(|error| self.refusal(endpoint, &error))?;
+        let (mut stream, _) = client_async_with_config(request, Watched::new(socket), Some(config)).await.map_err(
+            |error| match error {
+                // The reply's body may hold the token.
+                tungstenite::Error::Http(_) => self.refusal(endpoint, &error),
+                _ => self.refusal(endpoint, &error).with_source(error),
+            },
+        )?;
         stream.get_mut().give_up_after(self.keep_alive.saturating_mul(3));
         let (reader, writer) = lines::split(stream, self.keep_alive);
         Ok(Transport {

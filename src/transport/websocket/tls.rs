@@ -31,7 +31,9 @@ pub(super) async fn connector(extra_roots: &[Vec<u8>]) -> Result<TlsConnector> {
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but the alternative is a far larger C build")]
     let config = ClientConfig::builder_with_provider(Arc::new(ring::default_provider()))
         .with_safe_default_protocol_versions()
-        .map_err(|error| Error::new(ErrorKind::Unsupported, format!("TLS can't be set up: {error}")))?;
+        .map_err(|error| {
+            Error::new(ErrorKind::Unsupported, format!("TLS can't be set up: {error}")).with_source(error)
+        })?;
     Ok(Arc::new(config.with_root_certificates(roots).with_no_client_auth()).into())
 }
 

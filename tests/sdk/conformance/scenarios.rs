@@ -150,7 +150,7 @@ fn failures() -> Vec<Scenario> {
     let fails = |name, shows, failure: Failure| scenario(name, shows, move |t| t.fails(failure.clone()));
     vec![
         fails("refused credentials", "signIn", Failure::Status(401)),
-        fails("a bad request", "turnFailed", Failure::Status(400)),
+        fails("a bad request", "badRequest", Failure::Status(400)),
         fails("a rate limit", "rateLimit", Failure::Status(429)),
         fails("a provider fault", "provider", Failure::Status(500)),
         fails("a bad gateway", "provider", Failure::Status(502)),

@@ -1,5 +1,7 @@
 //! What a run is asked.
 
+mod image;
+
 use std::{
     fmt,
     fs::File,
@@ -10,6 +12,7 @@ use std::{
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 
+use self::image::Format;
 use crate::{
     Error, ErrorKind, Result,
     protocol::{
@@ -23,9 +26,6 @@ const MAX_TEXT_CHARS: usize = 1 << 20;
 /// Codex echoes an inline image in several frames, each of which has to stay within the frame limit.
 const MAX_INLINE_IMAGE_BYTES: usize = 32 << 20;
 
-/// Enough of a file to tell its format.
-const SIGNATURE_BYTES: usize = 12;
-
 /// What a run is asked, or steered with: text, images, skills and mentions, in order. A string converts into one.
 ///
 /// ```no_run
@@ -37,8 +37,9 @@ const SIGNATURE_BYTES: usize = 12;
 /// ```
 ///
 /// Codex runs a turn without an image that it can't read, and says nothing. So these fail with
-/// [`ErrorKind::InvalidInput`] before anything is sent: an image that is missing or does not begin as PNG, JPEG, GIF or
-/// WebP; an empty input; and more than 1,048,576 characters of text. Damage further into an image is not noticed.
+/// [`ErrorKind::InvalidInput`] before anything is sent: an image that is missing, is cut short, or is not PNG, JPEG, GIF
+/// or WebP; an empty input; text with a NUL character, as UTF-16 has when it is read as UTF-8; and more than 1,048,576
+/// characters of text. Damage in the middle of an image is not noticed.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Input(Vec<Part>);
@@ -112,13 +113,19 @@ impl Input {
         if !has_work {
             return prepare();
         }
-        let cut_short = |error| Error::new(ErrorKind::Closed, format!("the input was not read: {error}"));
+        let cut_short =
+            |error| Error::new(ErrorKind::Closed, format!("the input was not read: {error}")).with_source(error);
         tokio::task::spawn_blocking(prepare).await.map_err(cut_short)?
     }
 
     fn check_text(&self) -> Result<()> {
         if self.0.iter().all(|part| part.text().is_some_and(|text| text.trim().is_empty())) {
             return Err(invalid("the input is empty. Give it some text or an image".into()));
+        }
+        if self.0.iter().filter_map(Part::text).any(|text| text.contains('\0')) {
+            let message = "the input has a NUL character. If it was read from a UTF-16 file, convert that to UTF-8; \
+                           else remove the NULs";
+            return Err(invalid(message.into()));
         }
         match self.0.iter().filter_map(Part::text).map(|text| text.chars().count()).sum() {
             ..=MAX_TEXT_CHARS => Ok(()),
@@ -140,7 +147,7 @@ impl Part {
     }
 
     fn prepare(self, remote: bool) -> Result<UserInput> {
-        let unusable = |image: &str, why: io::Error| invalid(format!("{image} can't be used: {why}"));
+        let unusable = |image: &str, why: io::Error| invalid(format!("{image} can't be used: {why}")).with_source(why);
         match self {
             Self::Ready(part) => Ok(part),
             Self::ImageFile(path) => image_file(&path, remote).map_err(|why| unusable(&format!("image {path:?}"), why)),
@@ -159,14 +166,15 @@ fn image_file(path: &Path, remote: bool) -> io::Result<UserInput> {
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it is not a file"));
     }
-    let shared_path = path.to_str().filter(|_| !remote);
-    let wanted = if shared_path.is_some() { SIGNATURE_BYTES } else { MAX_INLINE_IMAGE_BYTES + 1 };
     let mut bytes = Vec::new();
-    File::open(&path)?.take(wanted as u64).read_to_end(&mut bytes)?;
-    match shared_path {
-        Some(path) => media_type(&bytes).map(|_| UserInput::LocalImage(LocalImageUserInput::new(path))),
-        None => inline_image(&bytes),
+    File::open(&path)?.take(MAX_INLINE_IMAGE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    let Some(shared_path) = path.to_str().filter(|_| !remote) else { return inline_image(&bytes) };
+    let format = Format::of(&bytes)?;
+    // The end of a larger file was not read.
+    if bytes.len() <= MAX_INLINE_IMAGE_BYTES {
+        format.check_whole(&bytes)?;
     }
+    Ok(UserInput::LocalImage(LocalImageUserInput::new(shared_path)))
 }
 
 fn image_url(url: &str) -> io::Result<UserInput> {
@@ -182,21 +190,13 @@ fn inline_image(bytes: &[u8]) -> io::Result<UserInput> {
     if bytes.len() > MAX_INLINE_IMAGE_BYTES {
         return Err(io::Error::other(format!("it is over {} MiB. Scale it down", MAX_INLINE_IMAGE_BYTES >> 20)));
     }
-    let mut url = format!("data:{};base64,", media_type(bytes)?);
+    let format = Format::of(bytes)?;
+    format.check_whole(bytes)?;
+    let mut url = format!("data:{};base64,", format.media_type());
     STANDARD.encode_string(bytes, &mut url);
     let mut image = ImageUserInput::new();
     image.url = Some(url);
     Ok(UserInput::Image(image))
-}
-
-fn media_type(bytes: &[u8]) -> io::Result<&'static str> {
-    match bytes {
-        [0x89, b'P', b'N', b'G', ..] => Ok("image/png"),
-        [0xff, 0xd8, 0xff, ..] => Ok("image/jpeg"),
-        [b'G', b'I', b'F', b'8', ..] => Ok("image/gif"),
-        [b'R', b'I', b'F', b'F', _, _, _, _, b'W', b'E', b'B', b'P', ..] => Ok("image/webp"),
-        _ => Err(io::Error::other("it is not PNG, JPEG, GIF or WebP. Convert it")),
-    }
 }
 
 fn invalid(message: String) -> Error {

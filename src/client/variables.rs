@@ -1,0 +1,38 @@
+//! Whether Codex's process has the variables that a session needs.
+
+use serde_json::Value;
+
+use crate::{Client, Error, ErrorKind, Result, policy::printable, transport::Needs};
+
+impl Client {
+    pub(crate) fn provide_for_provider(&self, config: &Value, provider: Option<&str>) -> Result<()> {
+        let id = provider.or(config["model_provider"].as_str()).unwrap_or("openai");
+        let provider = &config["model_providers"][id];
+        let mut needs = Needs::default();
+        needs.add_provider(id, provider);
+        self.provide(&needs, "provider", id)?;
+
+        let Some((environment, name)) = self.0.environment.as_ref().zip(provider["env_key"].as_str()) else {
+            return Ok(());
+        };
+        // A wrapper may have set it.
+        if !environment.is_wrapped && environment.variable(name).is_none_or(|key| key.trim().is_empty()) {
+            let message = format!(
+                "the provider {id:?} takes its key from {}, which is not set. Set it before `spawn`, or with \
+                 `ClientBuilder::env`",
+                printable(name)
+            );
+            return Err(Error::new(ErrorKind::SignIn, message));
+        }
+        Ok(())
+    }
+
+    fn provide(&self, needs: &Needs, what: &str, name: &str) -> Result<()> {
+        let environment = self.0.environment.as_deref();
+        needs.keys(|name| environment?.variable(name)).into_iter().for_each(|key| self.0.keys.add(key));
+        match environment.and_then(|environment| environment.withheld(|name| needs.includes(name))) {
+            Some(advice) => Err(Error::new(ErrorKind::Config, format!("the {what} {name:?} needs {advice}"))),
+            None => Ok(()),
+        }
+    }
+}

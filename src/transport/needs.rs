@@ -1,0 +1,180 @@
+//! What Codex's configuration takes from the environment, and which of its values are keys.
+
+use std::{
+    ffi::OsStr,
+    path::{Path, PathBuf},
+};
+
+use serde_json::Value;
+
+use super::environment::{is_same_name, looks_secret, url_login};
+
+/// How the names of the variables start that each cloud's tools and libraries read.
+const AWS: &[&str] = &["AWS_"];
+const AZURE: &[&str] = &["AZURE_", "IDENTITY_ENDPOINT", "IDENTITY_HEADER"];
+const GOOGLE: &[&str] = &["CLOUDSDK_", "GCE_METADATA_", "GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_"];
+
+const AWS_KEYS: [&str; 3] = ["AWS_BEARER_TOKEN_BEDROCK", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
+
+/// A shell sets these by itself.
+const SHELL_VARS: [&str; 3] = ["OLDPWD", "PWD", "SHLVL"];
+
+/// What the model providers and MCP servers in a configuration need.
+#[derive(Default)]
+pub(crate) struct Needs {
+    names: Vec<String>,
+    /// Starts of names.
+    families: Vec<String>,
+    /// Variables that hold a key.
+    key_variables: Vec<String>,
+    /// Headers, and the variables that hold their values.
+    header_variables: Vec<(String, String)>,
+    /// Keys that the configuration itself holds.
+    keys: Vec<String>,
+    /// Programs that print a provider's token. They run with Codex's environment.
+    pub(super) helpers: Vec<PathBuf>,
+}
+
+impl Needs {
+    /// Adds what any part of a configuration needs.
+    pub(crate) fn add(&mut self, table: &Value) {
+        for (key, value) in members(table) {
+            match (key, value) {
+                ("env_key" | "bearer_token_env_var", Value::String(name)) => {
+                    self.names.push(name.clone());
+                    self.key_variables.push(name.clone());
+                }
+                ("env_http_headers", _) => {
+                    for (header, name) in texts(value) {
+                        self.names.push(name.into());
+                        self.header_variables.push((header.into(), name.into()));
+                    }
+                }
+                ("env_vars", Value::Array(entries)) => {
+                    let names = entries.iter().filter_map(|entry| entry.get("name").unwrap_or(entry).as_str());
+                    self.names.extend(names.map(Into::into));
+                }
+                ("http_headers" | "query_params" | "env", _) => {
+                    self.keys.extend(texts(value).filter_map(|(name, text)| key_in(name, text)).map(Into::into));
+                }
+                ("base_url" | "url", Value::String(url)) => self.keys.extend(url_login(url).map(Into::into)),
+                ("model_provider", Value::String(id)) => self.add_built_in(id),
+                ("model_providers", _) => members(value).for_each(|(id, provider)| self.add_provider(id, provider)),
+                ("aws", Value::Object(_)) => self.add_aws(),
+                ("auth", Value::Object(_)) => self.add_helper(value),
+                // Commands are meant to see what it sets.
+                ("shell_environment_policy", _) => {}
+                (_, Value::String(text)) if key.ends_with("_token") || key.ends_with("_secret") => {
+                    self.keys.push(text.clone());
+                }
+                _ => self.add(value),
+            }
+        }
+    }
+
+    pub(crate) fn add_provider(&mut self, id: &str, table: &Value) {
+        self.add_built_in(id);
+        self.add(table);
+    }
+
+    /// Adds every word that could name a variable, in a script or a command line.
+    pub(super) fn add_words(&mut self, text: &str) {
+        let words = words(text).filter(|word| !word.contains(char::is_lowercase) && !SHELL_VARS.contains(word));
+        self.names.extend(words.map(Into::into));
+    }
+
+    pub(crate) fn includes(&self, name: &OsStr) -> bool {
+        let upper = name.to_string_lossy().to_ascii_uppercase();
+        self.names.iter().any(|named| is_same_name(named, name)) || self.families.iter().any(|it| upper.starts_with(it))
+    }
+
+    /// Whether the variable's value is sent to a provider or a server.
+    pub(super) fn sends(&self, name: &OsStr) -> bool {
+        let mut sent = self.key_variables.iter().chain(self.header_variables.iter().map(|(_, name)| name));
+        sent.any(|sent| is_same_name(sent, name))
+    }
+
+    /// The keys, given the values of variables.
+    pub(crate) fn keys<'a>(&'a self, variable: impl Fn(&str) -> Option<&'a str>) -> Vec<&'a str> {
+        let in_headers = self.header_variables.iter().filter_map(|(header, name)| {
+            let value = variable(name)?;
+            key_in(header, value).or(key_in(name, value))
+        });
+        let in_variables = self.key_variables.iter().filter_map(|name| variable(name));
+        self.keys.iter().map(String::as_str).chain(in_variables).chain(in_headers).collect()
+    }
+
+    /// These providers sign in through their cloud's own library.
+    fn add_built_in(&mut self, id: &str) {
+        if id.starts_with("amazon-bedrock") {
+            self.add_aws();
+        } else if id == "gcp" {
+            self.add_families(GOOGLE);
+        }
+    }
+
+    fn add_aws(&mut self) {
+        self.add_families(AWS);
+        self.key_variables.extend(AWS_KEYS.map(Into::into));
+    }
+
+    fn add_helper(&mut self, auth: &Value) {
+        let Some(program) = auth["command"].as_str().map(Path::new) else { return };
+        match &*program.file_stem().unwrap_or_default().to_string_lossy() {
+            "az" => self.add_families(AZURE),
+            "gcloud" => self.add_families(GOOGLE),
+            // As `aws`, `vault`, `op` and `databricks` do, most tools name their variables after themselves.
+            tool => self.families.push(format!("{}_", tool.to_ascii_uppercase().replace('-', "_"))),
+        }
+        auth["args"].as_array().into_iter().flatten().filter_map(Value::as_str).for_each(|arg| self.add_words(arg));
+        self.helpers.push(program.into());
+    }
+
+    fn add_families(&mut self, families: &[&str]) {
+        self.families.extend(families.iter().map(|family| (*family).into()));
+    }
+}
+
+pub(super) fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| word.len() > 1)
+}
+
+fn members(table: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    table.as_object().into_iter().flatten().map(|(key, value)| (key.as_str(), value))
+}
+
+fn texts(table: &Value) -> impl Iterator<Item = (&str, &str)> {
+    members(table).filter_map(|(key, value)| Some((key, value.as_str()?)))
+}
+
+/// The key in a header or a variable. Others hold a title, a model's name or a path, which must not be masked.
+fn key_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
+    if value.contains("://") {
+        return url_login(value);
+    }
+    let path = Path::new(value);
+    if path.has_root() || path.extension().is_some_and(|extension| extension.len() <= 4) {
+        return None;
+    }
+    let is_named = ["auth", "cookie", "sig"].iter().any(|word| name.to_ascii_lowercase().contains(word));
+    let is_random = words(value).any(|word| word.len() >= 16 && word.contains(|c: char| c.is_ascii_digit()));
+    (is_named || is_random || looks_secret(name.as_ref()) || looks_secret(value.as_ref())).then_some(value)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Needs;
+
+    #[test]
+    fn of_an_mcp_servers_variables_only_keys_are_keys() {
+        let env = json!({
+            "A_TOKEN": "one", "DATABASE": "postgres://me:two@host/db", "KEY_FILE": "/etc/key", "MODE": "production",
+            "CREDENTIALS": "credentials.json",
+        });
+        let mut needs = Needs::default();
+        needs.add(&json!({"mcp_servers": {"m": {"env": env}}, "shell_environment_policy": {"set": {"a_token": "x"}}}));
+        assert_eq!(needs.keys(|_| None), ["one", "me:two"]);
+    }
+}

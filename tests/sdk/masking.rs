@@ -1,0 +1,71 @@
+//! Keys that a provider or an MCP server quotes go no further than the transport.
+
+use codex_agent::{
+    ClientBuilder, SessionBuilder,
+    testing::{Failure, RealCodex},
+};
+use futures::StreamExt;
+use serde_json::json;
+
+const KEY: &str = "dummy-0123456789";
+
+/// Has the model and then the provider quote the key, and checks that nothing shows it. Gives the header's value.
+async fn header_sent(real: &RealCodex, session: SessionBuilder, key: &str, header: &str) -> String {
+    let refusal = Failure::Response(401, json!({"error": {"message": format!("{key} is wrong")}}));
+    real.script().turn(|t| t.says(format!("I saw {key}.")).fails(refusal));
+    let session = session.start().await.unwrap();
+    let mut run = session.run("Hi").raw_frames().start().await.unwrap();
+    let events: Vec<_> = run.by_ref().collect().await;
+    let error = run.await.unwrap_err();
+    let history = session.client().history(session.id()).await.unwrap();
+
+    assert!(error.to_string().contains("*** is wrong"), "{error}");
+    let shown = json!([error, events, history]).to_string();
+    assert!(shown.contains("I saw ***") && !shown.contains(&key[key.len() - 6..]), "{shown}");
+    real.requests().last().unwrap().header(header).unwrap().to_owned()
+}
+
+#[tokio::test]
+async fn a_key_from_the_configuration_or_a_variable_that_it_names_is_sent_and_never_shown() {
+    let plain = |builder: ClientBuilder| builder;
+    let cases: [(&str, fn(ClientBuilder) -> ClientBuilder, &str, &str); 6] = [
+        ("env_key = 'P'", |builder| builder.env("P", KEY), KEY, "authorization"),
+        ("env_key = 'P'", |builder| builder.env("P", "sk-1234abcd"), "sk-1234abcd", "authorization"),
+        ("env_http_headers = { api-key = 'P' }", |builder| builder.env("P", KEY), KEY, "api-key"),
+        ("experimental_bearer_token = 'dummy-\"0123456789'", plain, "dummy-\"0123456789", "authorization"),
+        ("http_headers = { X-Auth = 'Basic dummy-0123456789' }", plain, KEY, "x-auth"),
+        (
+            "",
+            |builder| builder.arg("-cmodel_providers.scripted.http_headers.x=a1b2c3d4e5f6a7b8"),
+            "a1b2c3d4e5f6a7b8",
+            "x",
+        ),
+    ];
+    for (config, with_key, key, header) in cases {
+        let real = RealCodex::builder().provider_config(config).start().await.unwrap();
+        let client = with_key(real.client()).spawn().await.unwrap();
+        assert!(header_sent(&real, client.session(real.workspace()), key, header).await.ends_with(key));
+    }
+}
+
+#[tokio::test]
+async fn codex_cannot_quote_a_key_from_a_configuration_that_it_refuses() {
+    let config = format!("experimental_bearer_token = '{KEY}'\nstream_idle_timeout_ms = '{KEY}'");
+    let real = RealCodex::builder().provider_config(config).start().await.unwrap();
+    let client = real.client().spawn().await.unwrap();
+    let error = client.session(real.workspace()).start().await.unwrap_err();
+    assert!(error.to_string().contains("***") && !json!(error).to_string().contains(KEY), "{error}");
+}
+
+#[tokio::test]
+async fn what_is_no_key_is_left_alone_and_the_configuration_reads_as_it_is() {
+    let config = format!(
+        "env_key = 'P'\nhttp_headers = {{ X-Title = 'My own application', X-Model = 'gpt-5.6-terra', api-key = '{KEY}' }}"
+    );
+    let text = "My own application runs gpt-5.6-terra on ollama.";
+    let real = RealCodex::builder().provider_config(config).turn(|t| t.says(text)).start().await.unwrap();
+    let client = real.client().env("P", "ollama").spawn().await.unwrap();
+    assert_eq!(client.session(real.workspace()).start().await.unwrap().run("Hi").await.unwrap().text(), text);
+    let read = client.request_raw("config/read", json!({})).await.unwrap();
+    assert_eq!(read["config"]["model_providers"]["scripted"]["http_headers"]["api-key"], KEY);
+}
