@@ -73,8 +73,8 @@ impl Diagnosis {
         self.checks.iter().find(|check| check.subject == *subject)
     }
 
-    /// Whether every check passed, leaving aside [`Subject::IsolatedSetup`]: that refuses some folders on a machine
-    /// where all is well, such as the user's home.
+    /// Whether every check passed, leaving aside [`Subject::IsolatedSetup`]: not every machine that works can
+    /// isolate a session, and no Windows machine can. If you need that, look at its check.
     pub fn is_healthy(&self) -> bool {
         self.checks.iter().all(|check| check.problem.is_none() || check.subject == Subject::IsolatedSetup)
     }

@@ -85,7 +85,8 @@ impl Environment {
         {
             *home = absolute.into();
         }
-        let mut needs = configured(codex_home(&variables).as_deref(), &launch.args);
+        let home = codex_home(&variables);
+        let mut needs = configured(home.as_deref(), &launch.args);
         let wrapper = script_text(program);
         let find = |helper| which::which_in(helper, variables.get(OsStr::new("PATH")), ".").ok();
         let helpers = Vec::from_iter(needs.helpers.iter().filter_map(|helper| script_text(&find(helper)?)));
@@ -112,8 +113,9 @@ impl Environment {
             .map(str::to_owned)
             .collect();
         let environment = Self { variables, withheld, secrets, keys: Keys::default(), is_wrapped: wrapper.is_some() };
-        let keys = needs.keys(|name| environment.variable(name));
-        keys.into_iter().chain(environment.variable("CODEX_ACCESS_TOKEN")).for_each(|key| environment.keys.add(key));
+        let stored = home.and_then(|home| stored_key(&home));
+        let logins = stored.as_deref().into_iter().chain(environment.variable("CODEX_ACCESS_TOKEN"));
+        logins.chain(needs.keys(|name| environment.variable(name))).for_each(|key| environment.keys.add(key));
         environment
     }
 
@@ -159,6 +161,12 @@ fn codex_home(variables: &HashMap<OsString, OsString>) -> Option<PathBuf> {
     let folder = |name: &str| variables.get(OsStr::new(name)).filter(|value| !value.is_empty()).map(PathBuf::from);
     let user_home = || folder("HOME").filter(|_| cfg!(unix)).or_else(env::home_dir);
     folder("CODEX_HOME").or_else(|| Some(user_home()?.join(".codex")))
+}
+
+/// The key that `codex login --with-api-key` stored.
+fn stored_key(codex_home: &Path) -> Option<String> {
+    let login: Value = serde_json::from_slice(&fs::read(codex_home.join("auth.json")).ok()?).ok()?;
+    Some(login["OPENAI_API_KEY"].as_str()?.into())
 }
 
 /// What the configuration needs. A repository's `.codex/config.toml` is left out: it must not get to choose among the

@@ -13,6 +13,8 @@ use super::{Environment, Exit, locate::HOW_TO_INSTALL, needs::words};
 use crate::{Error, ErrorKind, error::shortage};
 
 const NO_DATABASE: &str = "failed to initialize sqlite state runtime";
+const BAD_ARGUMENT: [&str; 4] =
+    ["Usage: codex app-server", "error: invalid value", "error parsing -c", "Unknown feature flag"];
 const ANOTHER_HOME: &str = "set CODEX_HOME to another folder";
 
 /// About what Codex's databases take in a new home.
@@ -36,6 +38,8 @@ impl FailedStart {
         {
             return Self { error, is_contention: false };
         }
+        // Codex ends with this word whenever it can't load its settings. So does Node, for a broken installation.
+        let is_codexs_own = exit.stderr.lines().any(|line| line.starts_with("Error: ")) && !says("node:internal");
         let mentioned = environment.withheld(|name| words(&exit.stderr).any(|word| name == word));
         let (kind, advice) = if let Some(remedy) = shortage(&exit.stderr) {
             (System, remedy.into())
@@ -44,12 +48,14 @@ impl FailedStart {
             (System, format!("{advice} {ANOTHER_HOME}"))
         } else if says("CODEX_HOME points to") {
             (Config, format!("Create the folder, or {ANOTHER_HOME}"))
-        } else if says("error parsing -c") || says("Usage: codex app-server") {
+        } else if BAD_ARGUMENT.into_iter().any(says) {
             (InvalidInput, "Correct or remove what was given to `ClientBuilder::arg`".into())
-        } else if says("no longer supported") || says("config.toml") || says("requirements.toml") {
-            (Config, "Correct the setting in Codex's config.toml, or wherever else it is made".into())
         } else if let Some(advice) = mentioned {
             (Config, format!("Its output names {advice}"))
+        } else if says("workload identity") {
+            (SignIn, "Set all of workload identity's variables, or none".into())
+        } else if is_codexs_own {
+            (Config, "Correct the setting, in Codex's config.toml or in a `-c` argument".into())
         } else {
             return Self { error: incompatible(exit.clone()), is_contention };
         };

@@ -1,6 +1,6 @@
 //! A failure names its true cause, and has a kind and a remedy that fit it.
 
-use std::{error::Error as _, io, net::TcpListener, time::Duration};
+use std::{error::Error as _, io, time::Duration};
 
 use codex_agent::{
     Client, Effort, Error, ErrorKind, Event, Input, Outcome, RpcError, Session,
@@ -127,22 +127,42 @@ async fn a_providers_refusal_has_a_kind_of_its_own_a_remedy_and_no_json() {
     }
 }
 
+#[cfg(target_os = "linux")]
 #[tokio::test]
-async fn a_provider_that_cannot_be_reached_fails_the_run_with_the_connections_cause() {
-    // It hangs up on everyone, so that no TLS connection comes about.
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let url = format!("https://{}/v1", listener.local_addr().unwrap());
-    std::thread::spawn(move || listener.incoming().for_each(drop));
-    let real = RealCodex::builder().start().await.unwrap();
-    let session = real.client().spawn().await.unwrap().session(real.workspace());
-    let session = session.config("model_providers.scripted.base_url", url);
-    let session = session.config("features.unbounded_connection_retries", false).start().await.unwrap();
+async fn a_provider_whose_certificate_is_unknown_fails_the_run_until_codex_is_given_it() {
+    let real = RealCodex::builder().turn(|t| t.says("Hi")).start().await.unwrap();
+    let model_port = real.model_url().rsplit([':', '/']).nth(1).unwrap().parse().unwrap();
+    let (port, certificate) = crate::remote::servers::tls_proxy(model_port).await;
+    let open = async |client: codex_agent::ClientBuilder, retries_for_ever: bool| {
+        let session = client.spawn().await.unwrap().session(real.workspace());
+        let session = session.config("model_providers.scripted.base_url", format!("https://localhost:{port}/v1"));
+        session.config("features.unbounded_connection_retries", retries_for_ever).start().await.unwrap()
+    };
+    let names_the_cause = |error: &Error| {
+        let words = ["error sending request", "base_url", "HTTPS_PROXY", "CODEX_CA_CERTIFICATE"];
+        assert!(words.iter().all(|words| error.to_string().contains(words)), "{error}");
+    };
 
-    let error = session.run("Hi").await.unwrap_err();
+    let error = open(real.client(), false).await.run("Hi").await.unwrap_err();
     assert!(error.kind() == ErrorKind::Provider && error.is_retryable(), "{error:?}");
-    for words in ["error sending request", "base_url", "HTTPS_PROXY", "CODEX_CA_CERTIFICATE"] {
-        assert!(error.to_string().contains(words), "{error}");
-    }
+    names_the_cause(&error);
+
+    // The clock jumps to the run's deadline once Codex has begun to retry.
+    let hour = Duration::from_secs(3600);
+    let session = open(real.client().stall_timeout(2 * hour), true).await;
+    let mut run = session.run("Hi").timeout(hour).start().await.unwrap();
+    while !matches!(run.next().await.unwrap(), Event::Retrying(_)) {}
+    tokio::time::pause();
+    tokio::time::advance(hour).await;
+    tokio::time::resume();
+    let error = run.await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Timeout);
+    names_the_cause(&error);
+
+    let file = real.outside().join("authority.pem");
+    std::fs::write(&file, certificate).unwrap();
+    let session = open(real.client().env("CODEX_CA_CERTIFICATE", file), false).await;
+    assert_eq!(session.run("Hi").await.unwrap().text(), "Hi");
 }
 
 #[tokio::test(start_paused = true)]

@@ -70,10 +70,8 @@ async fn each_fault_shows_under_its_own_subject() {
         let diagnosis = with(&format!("model_providers.scripted.{setting}")).await;
         assert_eq!(problems(&diagnosis), [vec![(S::SignIn, SignIn), bad.clone()], set_ups(SignIn)].concat());
     }
-    assert_eq!(problems(&with("sandbox_mode=7").await), [(S::Config, Config)]);
-
-    let diagnosis = real.client().args(["-c", "mcp_servers.bad.enabled=false"]).diagnose(real.home()).await;
-    assert!(diagnosis.check(&S::IsolatedSetup).unwrap().problem.is_some() && diagnosis.is_healthy(), "{diagnosis}");
+    let broken = RealCodex::builder().config("not toml").start().await.unwrap();
+    assert_eq!(problems(&broken.client().diagnose(broken.workspace()).await), [(S::Config, Config)]);
 }
 
 #[tokio::test]
@@ -115,6 +113,8 @@ async fn the_windows_sandbox_is_seen_and_is_part_of_the_diagnosis() {
         assert_eq!(client.windows_sandbox().await.unwrap(), readiness);
         let diagnosis = client.diagnose(".").await;
         let check = diagnosis.check(&Subject::Sandbox).unwrap();
+        assert!(diagnosis.check(&Subject::IsolatedSetup).unwrap().problem.is_some());
+        assert_eq!(diagnosis.is_healthy(), status == "ready", "{diagnosis}");
         assert!(check.detail.contains(words) && check.problem.is_none() == (status == "ready"), "{check}");
     }
 }

@@ -69,3 +69,11 @@ async fn what_is_no_key_is_left_alone_and_the_configuration_reads_as_it_is() {
     let read = client.request_raw("config/read", json!({})).await.unwrap();
     assert_eq!(read["config"]["model_providers"]["scripted"]["http_headers"]["api-key"], KEY);
 }
+
+#[tokio::test]
+async fn the_key_of_a_stored_login_is_sent_and_never_shown() {
+    let real = RealCodex::builder().provider_config("requires_openai_auth = true").start().await.unwrap();
+    std::fs::write(real.codex_home().join("auth.json"), json!({"OPENAI_API_KEY": KEY}).to_string()).unwrap();
+    let client = real.client().spawn().await.unwrap();
+    assert!(header_sent(&real, client.session(real.workspace()), KEY, "authorization").await.ends_with(KEY));
+}

@@ -52,7 +52,7 @@ async fn a_turn_runs_over_ws_with_the_right_token_only() {
 async fn a_turn_runs_over_wss_if_the_certificate_is_trusted_and_names_the_host() {
     let real = RealCodex::builder().turn(|t| t.says("Hello")).start().await.unwrap();
     let server = Server::start(&real).await;
-    let (port, certificate) = tls_proxy(&server).await;
+    let (port, certificate) = tls_proxy(server.port).await;
     let remote = |host: &str| Remote::new(format!("wss://{host}:{port}")).token(TOKEN);
 
     for remote in [remote("localhost"), remote("127.0.0.1").root_certificates(certificate.clone())] {

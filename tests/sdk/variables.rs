@@ -91,3 +91,13 @@ async fn a_clouds_variables_are_passed_only_for_its_provider_and_those_of_worklo
         assert_eq!(names.map(|name| has(&client, name)), passed, "{setting}");
     }
 }
+
+#[tokio::test]
+async fn codex_sees_a_workload_identity_that_is_half_set_up() {
+    if passed_in_copy(&[], &[("OPENAI_IDENTITY_TOKEN_FILE", "/absent")]) {
+        return;
+    }
+    let real = RealCodex::builder().start().await.unwrap();
+    let error = real.client().spawn().await.unwrap_err();
+    assert!(error.kind() == ErrorKind::SignIn && error.to_string().contains("OPENAI_FEDERATION_RULE_ID"), "{error:?}");
+}

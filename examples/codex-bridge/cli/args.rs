@@ -115,7 +115,7 @@ pub(super) enum Command {
     },
     /// Serve the bridge as MCP tools on standard input and output
     Mcp,
-    /// Check Codex: its version, the sign-in, the rate limits and the sandbox
+    /// Check Codex, the sign-in, the sandbox and the MCP servers, and that runs can start in this folder
     Doctor,
     /// Print a completion script
     Completions { shell: clap_complete::Shell },

@@ -41,7 +41,7 @@ impl Scene {
     async fn start(story: impl FnOnce(Story) -> Story) -> Self {
         let real = RealCodex::builder().turn(story).start().await.unwrap();
         let (program, server) = tokio::join!(example("remote"), Server::start(&real));
-        let (tls_port, certificate) = tls_proxy(&server).await;
+        let (tls_port, certificate) = tls_proxy(server.port).await;
         let link = Link::to(tls_port).await;
         fs::write(real.root().join("ca.pem"), certificate).unwrap();
 

@@ -66,15 +66,14 @@ async fn relay(mut client: impl AsyncRead + AsyncWrite + Unpin, server_port: u16
 }
 
 /// Ends TLS for `localhost`. Gives its port and its certificate.
-pub(super) async fn tls_proxy(server: &Server) -> (u16, String) {
+pub(crate) async fn tls_proxy(server_port: u16) -> (u16, String) {
     let identity = rcgen::generate_simple_self_signed(["localhost".to_owned()]).unwrap();
     let key = rustls::pki_types::PrivatePkcs8KeyDer::from(identity.signing_key.serialize_der());
     #[allow(deprecated, reason = "it is the provider that the crate builds")]
     let config = rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
     let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
     let config = config.with_single_cert(vec![identity.cert.der().clone()], key.into()).unwrap();
-    let (acceptor, (listener, port), server_port) =
-        (TlsAcceptor::from(Arc::new(config)), listener().await, server.port);
+    let (acceptor, (listener, port)) = (TlsAcceptor::from(Arc::new(config)), listener().await);
     tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
             if let Ok(client) = acceptor.accept(client).await {
