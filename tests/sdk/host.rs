@@ -11,7 +11,12 @@ use std::{
 const IS_COPY: &str = "CODEX_AGENT_TEST_IS_COPY";
 
 /// Lets any user mount file systems that only the test sees.
-pub(crate) const OWN_MOUNTS: &[&str] = &["unshare", "--map-root-user", "--mount"];
+pub(crate) const OWN_MOUNTS: &[&str] = &["unshare", "--map-root-user", "--mount", "sh", "-ec", OWN_TMP];
+
+/// Codex keeps a folder in `/tmp` for each user, and takes the test for root, whose folder may be the real root's.
+const OWN_TMP: &str = r#"
+case " $0 $CODEX_AGENT_TEST_CACHE $TMPDIR" in *" /tmp/"*) ;; *) mount -t tmpfs own /tmp ;; esac
+exec "$0" "$@""#;
 
 /// Runs the current test again in a copy of this program, behind `wrapper` and with these variables. Returns true once
 /// that has passed, and false in the copy, which goes on to do the test's work.

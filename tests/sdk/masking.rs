@@ -27,8 +27,9 @@ async fn header_sent(real: &RealCodex, session: SessionBuilder, key: &str, heade
 
 #[tokio::test]
 async fn a_key_from_the_configuration_or_a_variable_that_it_names_is_sent_and_never_shown() {
+    type Change = fn(ClientBuilder) -> ClientBuilder;
     let plain = |builder: ClientBuilder| builder;
-    let cases: [(&str, fn(ClientBuilder) -> ClientBuilder, &str, &str); 6] = [
+    let cases: [(_, Change, _, _); 6] = [
         ("env_key = 'P'", |builder| builder.env("P", KEY), KEY, "authorization"),
         ("env_key = 'P'", |builder| builder.env("P", "sk-1234abcd"), "sk-1234abcd", "authorization"),
         ("env_http_headers = { api-key = 'P' }", |builder| builder.env("P", KEY), KEY, "api-key"),
