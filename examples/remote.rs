@@ -11,9 +11,8 @@
 use std::{env, io, process::ExitCode, time::Duration};
 
 use codex_agent::{
-    Client, Decision, ErrorKind, Event, Outcome, Remote, Result, Run, Sandbox, SessionRef,
+    Client, Decision, ErrorKind, Event, Outcome, Remote, Request, Result, Run, Sandbox, SessionRef,
     policy::{self, printable, printable_lines},
-    protocol::RequestId,
 };
 use futures::StreamExt;
 use tokio::{
@@ -89,9 +88,9 @@ async fn reattach_patiently(remote: &Remote, reference: &SessionRef) -> Result<O
 
 struct Terminal {
     lines: mpsc::Receiver<String>,
-    /// What the next line answers. A request keeps its id across connections, so a line that was typed during an outage
-    /// answers the question that the user saw, and never a later one.
-    asked: Option<RequestId>,
+    /// What the next line answers. After an outage Codex sends the request again, under a new id, so a line that was typed
+    /// meanwhile answers only a request that is the same in every detail.
+    asked: Option<Request>,
 }
 
 impl Terminal {
@@ -111,7 +110,7 @@ impl Terminal {
             let waiting = handle.pending().into_iter().next();
             if let Some(request) = waiting.as_ref().filter(|_| self.asked.is_none()) {
                 eprintln!("\n{}\nAllow? [y/N]", request.details());
-                self.asked = Some(request.id().clone());
+                self.asked = Some(request.clone());
             }
             tokio::select! {
                 event = run.next() => match event {
@@ -123,7 +122,9 @@ impl Terminal {
                     let is_yes = line.is_some_and(|line| matches!(&*line.trim().to_lowercase(), "y" | "yes"));
                     let decision = if is_yes { Decision::Allow } else { Decision::Deny };
                     // If the answer is lost on its way, Codex sends the request again and it is asked anew.
-                    if let Some(Err(error)) = self.asked.take().map(|id| handle.answer(&id, decision)) {
+                    let asked = self.asked.take();
+                    let same = handle.pending().into_iter().find(|it| Some(it.wire()) == asked.as_ref().map(Request::wire));
+                    if let Some(Err(error)) = same.map(|request| handle.answer(request.id(), decision)) {
                         eprintln!("{}", printable_lines(&error.to_string()));
                     }
                 }

@@ -63,6 +63,8 @@ pub(crate) struct Context {
     /// The length of the frame being handled, until an event is charged with it.
     pub(crate) frame_bytes: usize,
     last_serial: u64,
+    /// A random number that tells this connection from every other.
+    nonce: u64,
 }
 
 impl Context {
@@ -79,6 +81,7 @@ impl Context {
             jobs: Vec::new(),
             frame_bytes: 0,
             last_serial: 0,
+            nonce: std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()),
         }
     }
 
@@ -86,6 +89,12 @@ impl Context {
     pub(crate) fn serial(&mut self) -> u64 {
         self.last_serial += 1;
         self.last_serial
+    }
+
+    /// The id that callers know a request by. Codex's own start again with each process.
+    pub(crate) fn new_request_id(&mut self) -> RequestId {
+        let serial = self.serial();
+        RequestId::String(format!("{:016x}-{serial}", self.nonce))
     }
 
     pub(crate) fn call(&mut self, request: Outgoing, waiter: Waiter, timeout: Option<Duration>) {

@@ -176,10 +176,14 @@ impl State {
                 continue;
             }
             let (cwd, reach, remote) = (Path::new(""), Reach::Unsandboxed, self.cx.traits.remote);
-            let request = Request::new(id, wire, policy::Context { agent: None, items: &[], cwd, reach, remote });
+            let request = Request::new(
+                self.cx.new_request_id(),
+                wire,
+                policy::Context { agent: None, items: &[], cwd, reach, remote },
+            );
             match request.reply(&Decision::Deny) {
-                Ok(Reply::Result(denial)) => self.cx.reply(request.id(), &denial),
-                _ => self.cx.refuse(request.id(), REASON),
+                Ok(Reply::Result(denial)) => self.cx.reply(&id, &denial),
+                _ => self.cx.refuse(&id, REASON),
             }
             let ruling = Ruling::new(Decision::Deny, "orphan").because(REASON);
             self.subscribers.push(&Event::Decided { request, ruling }, orphan.line.len());

@@ -2,13 +2,17 @@
 
 use std::{
     path::{Path, PathBuf},
+    str::FromStr,
     sync::Arc,
 };
 
 use serde::{Deserialize, Serialize};
 
 use super::{Action, Category, Kind, Reach, join, reads::Reading, summary};
-use crate::protocol::{RequestId, ServerRequest, ThreadItem};
+use crate::{
+    Error, ErrorKind, Result,
+    protocol::{RequestId, ServerRequest, ThreadItem},
+};
 
 /// Something that Codex wants approval for, or wants to know. Cheap to clone.
 ///
@@ -27,6 +31,21 @@ struct Inner {
     workspace: PathBuf,
     remote: bool,
     wire: Arc<ServerRequest>,
+}
+
+/// Reads back what `Display` wrote, so that an id can travel in a URL or a form.
+impl FromStr for RequestId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text.is_empty() {
+            return Err(Error::new(
+                ErrorKind::InvalidInput,
+                "the request's id is empty. Use what `Request::id` prints",
+            ));
+        }
+        Ok(text.parse().map_or_else(|_| Self::String(text.to_owned()), Self::Integer))
+    }
 }
 
 /// A sub-agent.
@@ -62,7 +81,10 @@ impl Request {
         Self(Arc::new(Inner { id, summary, action, agent: context.agent, workspace: context.cwd.into(), remote, wire }))
     }
 
-    /// The id by which a parked request is answered.
+    /// The id by which a parked request is answered. It prints and parses, and is safe in a URL.
+    ///
+    /// No other request ever has it: not on another client, and not after a restart. It is not Codex's number for the
+    /// request, which starts again with each process.
     pub fn id(&self) -> &RequestId {
         &self.0.id
     }

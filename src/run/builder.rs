@@ -102,9 +102,9 @@ impl<O: 'static> RunBuilder<O> {
         self
     }
 
-    /// Sets any of the run's settings at once, in place of those set so far.
+    /// Sets any of the run's settings at once. Those that `options` does not name stay as they were set.
     pub fn options(self, options: Options) -> Self {
-        self.with(|_| options)
+        self.with(|so_far| options.or(&so_far))
     }
 
     /// The model for this run.

@@ -5,6 +5,7 @@
 mod account;
 mod agents;
 mod asking;
+mod boundaries;
 mod bridge;
 mod causes;
 mod conformance;

@@ -116,7 +116,13 @@ fn no_seed_breaks_an_invariant() {
 #[test]
 fn a_seed_takes_the_same_course_every_time() {
     for seed in 0..50 {
-        let [first, second] = [(); 2].map(|()| simulate(seed, true).trace.unwrap());
+        let [first, second] = [(); 2].map(|()| without_random_ids(&simulate(seed, true).trace.unwrap()));
         assert!(!first.is_empty() && first == second, "seed {seed} went\n{first}\nand then\n{second}");
     }
+}
+
+/// Each client begins the ids of its requests with 16 random digits.
+fn without_random_ids(trace: &str) -> String {
+    let is_random = |word: &str| word.len() == 17 && word.ends_with('-');
+    trace.split_inclusive(|c: char| !c.is_ascii_hexdigit()).filter(|word| !is_random(word)).collect()
 }

@@ -13,12 +13,13 @@ use crate::{
         judge::{Case, Job},
     },
     event::Denial,
-    policy::{self, Reply, Ruling},
+    policy::{self, Kind, Reach, Reply, Ruling},
     protocol::{RequestId, ServerRequest},
 };
 
 pub(super) struct OpenRequest {
     serial: u64,
+    wire_id: RequestId,
     request: Request,
     pub(super) place: usize,
     pub(super) scope: Scope,
@@ -56,7 +57,7 @@ impl Session {
         cx: &mut Context,
     ) {
         // Resuming a thread repeats its open requests.
-        if self.requests.iter().any(|open| *open.request.id() == id) {
+        if self.requests.iter().any(|open| open.wire_id == id) {
             return;
         }
         let refusal = match *wire {
@@ -83,9 +84,17 @@ impl Session {
         };
         // It holds the text as it came, and again as an action, as words and as a summary.
         cx.frame_bytes = 4 * cx.frame_bytes + size_of::<ServerRequest>();
-        let (request, bytes) = (Request::new(id, wire, context), cx.frame_bytes);
+        let (request, bytes) = (Request::new(cx.new_request_id(), wire, context), cx.frame_bytes);
         self.emit(place, scope.audience(place), Event::Requested(request.clone()), cx);
-        self.requests.push(OpenRequest { serial: cx.serial(), request, place, scope, step: Step::Waiting, bytes });
+        self.requests.push(OpenRequest {
+            serial: cx.serial(),
+            wire_id: id,
+            request,
+            place,
+            scope,
+            step: Step::Waiting,
+            bytes,
+        });
         if stopping && scope != Scope::OtherTurn {
             self.drop_requests(place, cx);
         } else if !matches!(self.stage, Stage::Unchecked) {
@@ -110,6 +119,13 @@ impl Session {
     pub(super) fn ask_policy(&mut self, index: usize, cx: &mut Context) {
         let open = &self.requests[index];
         if !matches!(open.step, Step::Waiting) {
+            return;
+        }
+        if self.setup.reach == Reach::Sandboxed && !open.request.is_question() && open.request.kind() != Kind::HostTool
+        {
+            let ruling =
+                Ruling::new(Decision::Deny, "isolation").because("nothing leaves an isolated session's sandbox");
+            _ = self.decide(index, ruling, cx);
             return;
         }
         if open.request.grant_key().is_some_and(|key| self.grants.contains(&key)) {
@@ -169,7 +185,7 @@ impl Session {
             Reply::CallTool => self.requests[index].step = Step::Calling(self.start_job(index, Job::CallTool, cx)),
             Reply::Result(result) => {
                 let open = self.remove_request(index, cx);
-                cx.reply(open.request.id(), &result);
+                cx.reply(&open.wire_id, &result);
             }
         }
         if cancel {
@@ -183,13 +199,13 @@ impl Session {
         let Some(index) = self.requests.iter().position(calling) else { return };
         let open = self.remove_request(index, cx);
         match result {
-            Some(result) => cx.reply(open.request.id(), &result),
-            None => cx.refuse(open.request.id(), "the tool's result can't be sent as JSON"),
+            Some(result) => cx.reply(&open.wire_id, &result),
+            None => cx.refuse(&open.wire_id, "the tool's result can't be sent as JSON"),
         }
     }
 
     pub(super) fn on_withdrawn(&mut self, id: &RequestId, cx: &mut Context) {
-        if let Some(index) = self.requests.iter().position(|open| open.request.id() == id) {
+        if let Some(index) = self.requests.iter().position(|open| open.wire_id == *id) {
             if !matches!(self.requests[index].step, Step::Dropped) {
                 self.emit_about(index, Event::Withdrawn, cx);
             }
@@ -219,10 +235,10 @@ impl Session {
     pub(super) fn close_requests(&mut self, which: impl Fn(&OpenRequest) -> bool, cx: &mut Context) {
         while let Some(index) = self.requests.iter().position(&which) {
             self.drop_request(index, cx);
-            let request = self.remove_request(index, cx).request;
+            let OpenRequest { request, wire_id, .. } = self.remove_request(index, cx);
             match request.reply(&Decision::Deny) {
-                Ok(Reply::Result(denial)) => cx.reply(request.id(), &denial),
-                _ => cx.refuse(request.id(), "its turn is over"),
+                Ok(Reply::Result(denial)) => cx.reply(&wire_id, &denial),
+                _ => cx.refuse(&wire_id, "its turn is over"),
             }
         }
     }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use codex_agent::{ErrorKind, Event, Outcome, Status, protocol::RequestId};
+use codex_agent::{ErrorKind, Event, Outcome, Status};
 
 use super::{
-    ledger::{Attempt, Cause, Ledger, Seen, place},
+    ledger::{Attempt, Cause, Ledger, Seen, number, place},
     world::World,
 };
 
@@ -83,7 +83,7 @@ fn ends_as_its_turn_did(ledger: &Ledger, index: usize, reliable: bool) -> Check 
 
 fn lists_denials(ledger: &Ledger, turn: usize, outcome: &Outcome) -> bool {
     let mut declined = (0..).zip(&ledger.requests).filter(|(_, asked)| asked.turn == turn && asked.declined);
-    declined.all(|(id, _)| outcome.denied().iter().any(|denial| *denial.request.id() == RequestId::Integer(id)))
+    declined.all(|(id, _)| outcome.denied().iter().any(|denial| number(&denial.request) == id))
 }
 
 /// The marks that were seen, by turn. Each must be the user's, and come under the name of the agent that made it.

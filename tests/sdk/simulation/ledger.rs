@@ -2,7 +2,7 @@
 //!
 //! A *mark* is a number that the server puts in a piece of text, of output or in a diff, and never uses again.
 
-use codex_agent::{Error, Event, Outcome, RunHandle};
+use codex_agent::{Error, Event, Outcome, Request, RunHandle, protocol::ServerRequest};
 use tokio::time::Instant;
 
 use super::wire::Cargo;
@@ -152,6 +152,15 @@ impl Seen {
 /// The number in an id.
 pub(super) fn place(id: &str) -> usize {
     id.trim_start_matches(|c: char| !c.is_ascii_digit()).parse().unwrap_or_else(|_| panic!("{id:?} is no id"))
+}
+
+/// The place of a request, which the server puts in the id of its item.
+pub(super) fn number(request: &Request) -> usize {
+    match request.wire() {
+        ServerRequest::CommandExecutionRequestApproval(params) => place(&params.item_id),
+        ServerRequest::DynamicToolCall(params) => place(&params.call_id),
+        other => panic!("the model of Codex never asks {other:?}"),
+    }
 }
 
 impl Ledger {

@@ -127,8 +127,10 @@ impl World {
     fn send_request(&mut self, request: usize) {
         let Asked { turn, wish, .. } = self.ledger.requests[request];
         let (method, details) = match wish {
-            Wish::Command | Wish::Stray => ("item/commandExecution/requestApproval", r#""itemId":"i""#.into()),
-            Wish::Tool => ("item/tool/call", format!(r#""callId":"c","tool":"work","arguments":{request}"#)),
+            Wish::Command | Wish::Stray => {
+                ("item/commandExecution/requestApproval", format!(r#""itemId":"i{request}""#))
+            }
+            Wish::Tool => ("item/tool/call", format!(r#""callId":"c{request}","tool":"work","arguments":{request}"#)),
             Wish::Novelty => ("item/novelty/request", r#""itemId":"i""#.into()),
         };
         let params = format!(r#""threadId":"{}","turnId":"t{turn}",{details}"#, self.asker(request));

@@ -4,14 +4,14 @@ use std::{panic::resume_unwind, time::Duration};
 
 use codex_agent::{
     Client, Decision, Error, ErrorKind, Events, Outcome, Request, Review, Run, RunHandle, Session, SessionRef, Tool,
-    policy, protocol::RequestId,
+    policy,
 };
 use futures::{StreamExt, future::join_all};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
 use super::{
-    ledger::{Attempt, Cause, Seen, Wish, place},
+    ledger::{Attempt, Cause, Seen, Wish, number, place},
     scheduler::Stage,
     world::Sim,
 };
@@ -224,11 +224,6 @@ impl User {
     fn note(&self, what: &str) {
         self.sim.world().note(format_args!("user {} {what}", self.index));
     }
-}
-
-fn number(request: &Request) -> usize {
-    let RequestId::Integer(id) = request.id() else { panic!("the model of Codex numbers its requests") };
-    *id as usize
 }
 
 async fn decide(sim: Sim, user: usize, request: Request) -> Decision {
