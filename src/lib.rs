@@ -48,8 +48,9 @@ mod setup;
 pub mod testing;
 pub mod tool;
 mod transport;
+mod version;
 
-pub use client::{AccountStatus, Call, Client, ClientBuilder, Listing, SignIn, Threads, Version};
+pub use client::{AccountStatus, Call, Client, ClientBuilder, Listing, SignIn, Threads};
 pub use error::{Error, ErrorKind, Result, RpcError};
 pub use event::{Event, Events, Outcome, Status};
 pub use input::Input;
@@ -61,3 +62,4 @@ pub use tool::Tool;
 #[cfg(feature = "websocket")]
 pub use transport::Remote;
 pub use transport::Transport;
+pub use version::Version;

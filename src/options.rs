@@ -41,6 +41,18 @@ pub enum Approval {
 }
 
 impl Sandbox {
+    /// From the tightest to the widest.
+    pub(crate) const ALL: [Self; 3] = [Self::ReadOnly, Self::WorkspaceWrite, Self::FullAccess];
+
+    /// The name of Codex's built-in permission profile for it.
+    pub(crate) fn profile(self) -> &'static str {
+        match self {
+            Self::ReadOnly => ":read-only",
+            Self::WorkspaceWrite => ":workspace",
+            Self::FullAccess => ":danger-full-access",
+        }
+    }
+
     /// The tightest one that is sure to allow as much writing. What isn't understood may allow anything.
     pub(crate) fn of(policy: &SandboxPolicy) -> Self {
         match policy {
@@ -99,7 +111,7 @@ impl FromStr for Sandbox {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        parse(text, "a sandbox", [Self::ReadOnly, Self::WorkspaceWrite, Self::FullAccess], Self::as_str)
+        parse(text, "a sandbox", Self::ALL, Self::as_str)
     }
 }
 
@@ -240,7 +252,7 @@ impl Options {
     /// Where commands may write without asking.
     ///
     /// Full access makes Codex forget which files commands may not read. So a session that hides any, as the default
-    /// set-up does, has full access from its start to its end or not at all. An isolated session takes no sandbox.
+    /// set-up does, has full access from its start to its end or not at all. An isolated session keeps the one that it started with.
     pub fn sandbox(self, sandbox: Sandbox) -> Self {
         Self { sandbox: Some(sandbox), ..self }
     }

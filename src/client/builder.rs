@@ -295,6 +295,7 @@ impl ClientBuilder {
             keys,
             traced_content: self.traced_content,
             server: OnceLock::new(),
+            known: Default::default(),
         }))
     }
 

@@ -9,11 +9,9 @@ mod rate_limits;
 mod sign_in;
 mod threads;
 mod variables;
-mod version;
 mod windows_sandbox;
 
 use std::{
-    ffi::OsString,
     fmt,
     path::Path,
     sync::{Arc, OnceLock},
@@ -23,10 +21,9 @@ use serde_json::Value;
 
 pub use self::{
     account::AccountStatus, builder::ClientBuilder, call::Call, listing::Listing, sign_in::SignIn, threads::Threads,
-    version::Version,
 };
 use crate::{
-    Error, Events, Result, SessionBuilder,
+    Error, Events, Result, SessionBuilder, Version,
     driver::{
         Connection,
         trace::{Content, Trace},
@@ -34,6 +31,7 @@ use crate::{
     event::backlog::backlog,
     protocol::{InitializeResponse, Method},
     rpc::Outgoing,
+    setup::Known,
     transport::{Environment, Keys, Launch},
 };
 
@@ -53,6 +51,7 @@ struct Inner {
     keys: Keys,
     traced_content: Option<Content>,
     server: OnceLock<InitializeResponse>,
+    known: Known,
 }
 
 impl Drop for Inner {
@@ -166,9 +165,12 @@ impl Client {
         self.0.connection.traits.spawned
     }
 
-    /// The variable as the builder set it, else as the host has it.
-    pub(crate) fn process_env(&self, name: &str) -> Option<OsString> {
-        self.0.launch.variable(name)
+    pub(crate) fn launch(&self) -> &Launch {
+        &self.0.launch
+    }
+
+    pub(crate) fn known(&self) -> &Known {
+        &self.0.known
     }
 }
 

@@ -191,7 +191,8 @@ impl Spec {
             Task::Prompt(input) => {
                 let (output_schema, input) = (self.schema.transpose()?, input.prepare(client.is_remote()).await?);
                 let has_options = self.options.is_some();
-                let (params, bounds) = setup.turn_params(thread_id, input, &self.options.unwrap_or_default())?;
+                let (params, bounds) =
+                    setup.turn_params(client, thread_id, input, &self.options.unwrap_or_default()).await?;
                 if has_options {
                     self.session.rest();
                 }

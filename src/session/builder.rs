@@ -9,18 +9,18 @@ use std::{
 use futures::FutureExt;
 use serde_json::Value;
 
-use super::Session;
+use super::{Session, open::Opening};
 use crate::{
     Approval, Client, Effort, Error, ErrorKind, Options, Policy, Result, Sandbox, Tool,
     protocol::Personality,
-    setup::{Mode, Opening, Origin, Settings},
+    setup::{Mode, Origin, Settings},
     tool::Tools,
 };
 
 /// A session that is yet to be started, resumed or forked.
 ///
-/// With no settings, commands run in a read-only sandbox without network, secrets or Codex's login, and whatever they
-/// ask for beyond that is denied. Nothing in the user's or the repository's Codex configuration widens this.
+/// With no settings, commands run in a read-only sandbox without network, credentials or Codex's private files, and
+/// whatever they ask for beyond that is denied. Nothing in the user's or the repository's Codex configuration widens this.
 /// [`isolated`](Self::isolated) is tighter and [`inherit`](Self::inherit) looser; the
 /// [safety guide](crate::guide::safety) compares the three.
 #[derive(Clone)]
@@ -45,13 +45,13 @@ impl SessionBuilder {
 
     /// Sets the session up for code that nobody trusts.
     ///
-    /// Commands read only the checkout and the system's own files, write nothing and have no network. Nothing is asked.
-    /// MCP servers, hooks, plugins, apps, sub-agents, skills and web search are off, and the checkout's `.codex` and
-    /// `AGENTS.md` are not loaded. A sandbox that does not work fails [`start`](Self::start). Sandbox, network and folder
-    /// settings are errors, here and on runs. Codex must run on Unix.
+    /// Commands read only the checkout, less git's credentials, the system's own files and what is
+    /// [`readable`](Self::readable). They write only [`writable`](Self::writable) folders and, with
+    /// [`Sandbox::WorkspaceWrite`], the session's own. They have no network, and every request for more is denied. MCP
+    /// servers, hooks, plugins, apps, sub-agents, skills and web search are off, and the checkout's `.codex` and
+    /// `AGENTS.md` are not loaded.
     ///
-    /// The `.git` folder must be your own, as a clone's is: Codex runs `git status` outside its sandbox. A repository
-    /// whose own configuration names a filter program is refused.
+    /// [`start`](Self::start) fails if any of that would not hold. Codex must run on Linux or macOS.
     pub fn isolated(mut self) -> Self {
         self.settings.setup = Mode::Isolated;
         self
@@ -85,8 +85,30 @@ impl SessionBuilder {
     }
 
     /// Adds an existing folder to those that [`Sandbox::WorkspaceWrite`] makes writable.
+    ///
+    /// An isolated session can write to it in any sandbox. Its commands' `TMPDIR` is the first of these folders by name.
     pub fn writable(mut self, folder: impl AsRef<Path>) -> Self {
         self.settings.writable.push(folder.as_ref().to_owned());
+        self
+    }
+
+    /// Lets commands read an existing file or folder that the set-up hides, such as `~/.npmrc` or, in an isolated
+    /// session, a toolchain.
+    ///
+    /// The nearest rule wins: with `~/.cargo` readable, `~/.cargo/credentials.toml` stays hidden until it is named too.
+    pub fn readable(mut self, path: impl AsRef<Path>) -> Self {
+        self.settings.hidden.retain(|hidden| hidden != path.as_ref());
+        self.settings.readable.push(path.as_ref().to_owned());
+        self
+    }
+
+    /// Keeps commands from reading or changing an existing file or folder, even those that the policy allows. It works
+    /// in every set-up, and not with [`Sandbox::FullAccess`].
+    ///
+    /// If a hidden folder holds the session's own or a readable path, what else it holds when the session opens is hidden.
+    pub fn hide(mut self, path: impl AsRef<Path>) -> Self {
+        self.settings.readable.retain(|readable| readable != path.as_ref());
+        self.settings.hidden.push(path.as_ref().to_owned());
         self
     }
 
@@ -104,6 +126,7 @@ impl SessionBuilder {
     /// Lets the model call a function of yours. This needs the experimental API.
     ///
     /// A thread's tools are fixed when it starts: on a resume or a fork, this gives one of them its handler again.
+    /// Other arguments are an error, and the model keeps the first description.
     pub fn tool(mut self, tool: impl Into<Tool>) -> Self {
         self.tools.push(tool.into());
         self
@@ -145,7 +168,8 @@ impl SessionBuilder {
 
     /// Instructions that the model gets on top of Codex's own, as a developer message.
     ///
-    /// They are fixed when the thread starts: a resume or a fork can't change them.
+    /// They are fixed when the thread starts: a resume or a fork from its reference can't change them. A thread that is
+    /// known only by its id gets them as a new message.
     pub fn instructions(mut self, instructions: impl Into<String>) -> Self {
         self.settings.instructions = Some(instructions.into());
         self
@@ -175,7 +199,8 @@ impl SessionBuilder {
     /// Overrides a key of `config.toml` for this session, as in `.config("model_verbosity", "low")`. Dots nest.
     ///
     /// A key that would undo the set-up fails [`start`](Self::start), and an isolated session takes only keys about the
-    /// model. Values are kept in the session's [`SessionRef`](crate::SessionRef).
+    /// model and `shell_environment_policy.set`. `features.goals` and `features.image_generation` are off unless they
+    /// are switched on here. Values are kept in the session's [`SessionRef`](crate::SessionRef).
     pub fn config(mut self, key: impl AsRef<str>, value: impl Into<Value>) -> Self {
         self.settings.config.set(&key.as_ref().split('.').collect::<Vec<_>>(), value.into());
         self
@@ -189,7 +214,8 @@ impl SessionBuilder {
     ///
     /// - [`ErrorKind::InvalidInput`]: a folder is missing, or settings contradict each other.
     /// - [`ErrorKind::SignIn`], [`ErrorKind::Config`]: nobody is signed in, or Codex's configuration is broken.
-    /// - [`ErrorKind::Sandbox`]: other settings are in force, or a session can't be isolated here.
+    /// - [`ErrorKind::Sandbox`]: the sandbox does not work, an administrator forbids the set-up, or other settings are
+    ///   in force.
     /// - [`ErrorKind::Unsupported`]: this Codex, or a connection without the experimental API, can't do what was asked.
     /// - [`ErrorKind::ThreadNotFound`], [`ErrorKind::ThreadInUse`], [`ErrorKind::Busy`]: the thread to resume is missing,
     ///   held by another process, or open on this client already.
@@ -203,7 +229,7 @@ impl SessionBuilder {
             settings.setup = Mode::Inherit;
         }
         // Boxed and erased, so that callers' futures stay small, and so does the code that drops them.
-        Opening { client, origin, settings, policy, tools: Tools::new(tools)? }.open().boxed().await
+        Opening { client, policy, tools: Tools::new(tools)? }.open(origin, settings).boxed().await
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod builder;
 mod lease;
+mod open;
 mod reference;
 
 use std::{fmt, path::Path, sync::Arc};
@@ -133,7 +134,7 @@ impl Session {
 
     /// What to store in order to [resume](Client::resume) or [fork](Client::fork) the session, with its present settings.
     pub fn reference(&self) -> SessionRef {
-        self.0.setup.reference(self.id())
+        SessionRef::with(self.id().to_owned(), self.0.setup.settings())
     }
 
     /// The client that the session is on.

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::SessionBuilder;
 use crate::{
     Client,
-    setup::{Origin, Settings},
+    setup::{Origin, Settings, Source},
 };
 
 /// What it takes to resume or fork a session, from any process: its thread and its settings.
@@ -42,7 +42,8 @@ use crate::{
 /// | `options` | `model`, `effort`, `sandbox`, `approval`, `summary`, `personality` and `serviceTier`, by Codex's names, and `planMode`. |
 /// | `network`, `ephemeral` | Booleans. |
 /// | `provider`, `instructions`, `baseInstructions` | Strings. |
-/// | `writable`, `env`, `tools` | Lists of folders, of variables' names and of the thread's host tools. |
+/// | `writable`, `readable`, `hidden` | Lists of paths. |
+/// | `env`, `tools` | Lists of variables' names and of the thread's host tools. |
 /// | `config` | The overrides, as nested objects. |
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -60,7 +61,7 @@ impl SessionRef {
         Self::with(thread_id.into(), Settings::new(cwd.into()))
     }
 
-    pub(crate) fn with(thread_id: String, settings: Settings) -> Self {
+    pub(super) fn with(thread_id: String, settings: Settings) -> Self {
         Self { version: FormatVersion, thread_id, settings }
     }
 
@@ -74,8 +75,8 @@ impl SessionRef {
         &self.settings.cwd
     }
 
-    pub(crate) fn settings(&self) -> &Settings {
-        &self.settings
+    fn source(&self) -> Source {
+        Source { thread_id: self.thread_id.clone(), settings: self.settings.clone() }
     }
 }
 
@@ -115,13 +116,13 @@ impl Client {
     /// # Ok(()) }
     /// ```
     pub fn resume(&self, reference: &SessionRef) -> SessionBuilder {
-        SessionBuilder::with(self.clone(), Origin::Resume(reference.clone()), reference.settings.clone())
+        SessionBuilder::with(self.clone(), Origin::Resume(reference.source()), reference.settings.clone())
     }
 
     /// Copies a stored thread into a new one, with the reference's settings and any that you name on the builder.
     ///
     /// The original is left as it is, and may be open elsewhere.
     pub fn fork(&self, reference: &SessionRef) -> SessionBuilder {
-        SessionBuilder::with(self.clone(), Origin::Fork(reference.clone()), reference.settings.clone())
+        SessionBuilder::with(self.clone(), Origin::Fork(reference.source()), reference.settings.clone())
     }
 }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::invalid;
 use crate::Result;
@@ -19,12 +19,7 @@ impl Overrides {
 
     /// Sets a value. Tables merge, as they do between Codex's own layers.
     pub(crate) fn set(&mut self, path: &[&str], value: Value) {
-        let nest = |value, key: &&str| {
-            let mut table = Map::new();
-            table.insert((*key).to_owned(), value);
-            Value::Object(table)
-        };
-        if let Value::Object(table) = path.iter().rev().fold(value, nest) {
+        if let Value::Object(table) = path.iter().rev().fold(value, |value, key| json!({*key: value})) {
             merge(&mut self.0, table);
         }
     }
@@ -32,13 +27,7 @@ impl Overrides {
     /// Sets a value that the set-up depends on, unless the caller has set another.
     pub(super) fn require(&mut self, path: &[&str], value: impl Into<Value>) -> Result<()> {
         let value = value.into();
-        let given = path.split_first().and_then(|(first, rest)| {
-            rest.iter().try_fold(
-                self.0.get(*first)?,
-                |inner, key| if inner.is_object() { inner.get(key) } else { Some(inner) },
-            )
-        });
-        if given.is_some_and(|given| *given != value) {
+        if self.get(path).is_some_and(|given| *given != value) {
             let key = path.join(".");
             return Err(invalid(format!("the config override {key:?} would undo the session's set-up; remove it")));
         }
@@ -46,38 +35,62 @@ impl Overrides {
         Ok(())
     }
 
-    /// Lays these overrides over a configuration.
-    pub(super) fn apply_to(&self, config: &mut Map<String, Value>) {
-        merge(config, self.0.clone());
+    /// The value at a path, or the one above it that is no table.
+    pub(super) fn get(&self, path: &[&str]) -> Option<&Value> {
+        let (first, rest) = path.split_first()?;
+        rest.iter()
+            .try_fold(self.0.get(*first)?, |inner, key| if inner.is_object() { inner.get(key) } else { Some(inner) })
+    }
+
+    /// These overrides, laid over others.
+    pub(super) fn over(&self, base: &Self) -> Map<String, Value> {
+        let mut merged = base.0.clone();
+        merge(&mut merged, self.0.clone());
+        merged
+    }
+
+    /// The values whose paths pass a test.
+    pub(super) fn filtered(&self, keep: impl Fn(&[&str]) -> bool) -> Self {
+        let mut kept = Self::default();
+        for (path, value) in self.leaves().into_iter().filter(|(path, _)| keep(path)) {
+            kept.set(&path, value.clone());
+        }
+        kept
     }
 
     /// Every value that is not a table with members, and the way to it.
     pub(super) fn leaves(&self) -> Vec<(Vec<&str>, &Value)> {
-        self.entries(|table| !table.is_empty())
+        self.entries(|_, _| true)
     }
 
-    /// Codex applies these over its `-c` arguments key by key, so a whole table would drop what those put in it. Keys
-    /// are therefore dotted as deep as possible: there is no way to quote a name that has a dot of its own.
-    pub(super) fn wire(&self) -> BTreeMap<String, Value> {
-        let entries = self.entries(|table| !table.is_empty() && table.keys().all(|key| !key.contains('.')));
-        let mut wire = BTreeMap::new();
-        wire.extend(entries.into_iter().map(|(path, value)| (path.join("."), value.clone())));
-        wire
+    /// Codex applies these over its `-c` arguments key by key, so keys are dotted as deep as possible. A name that has a
+    /// dot of its own can't be quoted. Its table goes whole, as does the one named `whole`, and must then repeat what the
+    /// `arguments` put in it.
+    pub(super) fn wire(&self, arguments: &Self, whole: Option<&str>) -> BTreeMap<String, Value> {
+        let merged = Self(self.over(arguments));
+        let entries = self.entries(|path, table| Some(path[0]) != whole && table.keys().all(|key| !key.contains('.')));
+        entries.into_iter().map(|(path, value)| (path.join("."), merged.get(&path).unwrap_or(value).clone())).collect()
     }
 
-    fn entries(&self, descend: impl Fn(&Map<String, Value>) -> bool) -> Vec<(Vec<&str>, &Value)> {
+    fn entries(&self, descend: impl Fn(&[&str], &Map<String, Value>) -> bool) -> Vec<(Vec<&str>, &Value)> {
         // A top-level key with a dot can only come from an edited reference. Codex would nest it.
         let mut left: Vec<(Vec<_>, _)> = self.0.iter().map(|(key, value)| (key.split('.').collect(), value)).collect();
         let mut entries = Vec::new();
         while let Some((path, value)) = left.pop() {
             match value {
-                Value::Object(table) if descend(table) => {
+                Value::Object(table) if !table.is_empty() && descend(&path, table) => {
                     left.extend(table.iter().map(|(key, value)| ([&path[..], &[key]].concat(), value)));
                 }
                 _ => entries.push((path, value)),
             }
         }
         entries
+    }
+}
+
+impl From<Map<String, Value>> for Overrides {
+    fn from(table: Map<String, Value>) -> Self {
+        Self(table)
     }
 }
 
@@ -99,8 +112,6 @@ impl fmt::Debug for Overrides {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -111,7 +122,7 @@ mod tests {
         overrides.set(&["hooks", "state", "config.toml:0", "enabled"], json!(false));
         let expected =
             json!({"features.a": true, "features.b": false, "hooks.state": {"config.toml:0": {"enabled": false}}});
-        assert_eq!(json!(overrides.wire()), expected);
+        assert_eq!(json!(overrides.wire(&Overrides::default(), None)), expected);
     }
 
     #[test]

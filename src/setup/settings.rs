@@ -2,14 +2,13 @@
 
 use std::{
     collections::BTreeSet,
-    fs,
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
 
 use super::{invalid, overrides::Overrides};
-use crate::{Approval, Options, Result};
+use crate::{Approval, Options, Result, Sandbox};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -31,6 +30,10 @@ pub(crate) struct Settings {
     pub(crate) network: Option<bool>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) writable: Vec<PathBuf>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) readable: Vec<PathBuf>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) hidden: Vec<PathBuf>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) provider: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -55,7 +58,7 @@ const NAMED_KEYS: [(&str, &str); 3] =
 /// Keys that the default set-up's guarantees rest on.
 const GUARDED_KEYS: [&str; 5] = ["sandbox_workspace_write", "permissions", "approvals_reviewer", "hooks", "projects"];
 
-/// Besides `model*`, all that an isolated session takes. Any other key might be a newer Codex's way out.
+/// Besides `model*` and commands' variables, all that an isolated session takes. Any other key might be a newer Codex's way out.
 const ISOLATED_KEYS: [&str; 6] = [
     "compact_prompt",
     "features.unbounded_connection_retries",
@@ -73,6 +76,8 @@ impl Settings {
             options: Options::new(),
             network: None,
             writable: Vec::new(),
+            readable: Vec::new(),
+            hidden: Vec::new(),
             provider: None,
             instructions: None,
             base_instructions: None,
@@ -83,11 +88,26 @@ impl Settings {
         }
     }
 
-    /// Refuses what can't hold, and makes local folders physical.
-    pub(super) fn check(&mut self, remote: bool) -> Result<()> {
+    pub(super) fn has_full_access(&self) -> bool {
+        self.options.sandbox == Some(Sandbox::FullAccess)
+    }
+
+    pub(super) fn has_network(&self) -> bool {
+        self.network == Some(true) || self.has_full_access()
+    }
+
+    pub(super) fn hides_credentials(&self) -> bool {
+        self.setup != Mode::Inherit && !self.has_full_access()
+    }
+
+    /// Refuses what can't hold, and makes local paths physical. Those that a `stored` reference names may have gone.
+    pub(super) fn check(&mut self, remote: bool, stored: Option<&Self>) -> Result<()> {
         self.check_options(&self.options)?;
-        if self.setup == Mode::Isolated && (self.network.is_some() || !self.writable.is_empty()) {
-            return Err(invalid("an isolated session takes no `network` or `writable`; drop them, or `isolated`"));
+        if self.setup == Mode::Isolated && self.network == Some(true) {
+            return Err(invalid("an isolated session has no network; drop `network`, or `isolated`"));
+        }
+        if self.has_full_access() && !self.hidden.is_empty() {
+            return Err(invalid("with full access nothing can be hidden; drop `hide`, or name another `sandbox`"));
         }
         let is_pattern = |name: &&String| name.is_empty() || name.contains(['=', '*', '?', '\0']);
         if let Some(name) = self.env.iter().find(is_pattern) {
@@ -97,16 +117,31 @@ impl Settings {
         for path in [&mut self.cwd].into_iter().chain(&mut self.writable) {
             *path = if remote { server_folder(path)? } else { local_folder(path)? };
         }
-        self.writable.sort();
-        self.writable.dedup();
+        let stored: Vec<_> = stored.iter().flat_map(|it| it.readable.iter().chain(&it.hidden)).collect();
+        for path in self.readable.iter_mut().chain(&mut self.hidden) {
+            if remote {
+                *path = server_folder(path)?;
+            } else if path.exists() || !stored.contains(&&*path) {
+                // Codex's sandbox would put an empty file in a missing one's place.
+                *path = local_path(path)?;
+            }
+        }
+        for paths in [&mut self.writable, &mut self.readable, &mut self.hidden] {
+            paths.sort();
+            paths.dedup();
+        }
+        let mut needed = [&self.cwd].into_iter().chain(&self.writable).chain(&self.readable);
+        if let Some(path) = needed.find(|path| self.hidden.contains(path)) {
+            return Err(invalid(format!("{path:?} is both opened and hidden; hide what is inside it instead")));
+        }
         Ok(())
     }
 
     /// Refuses options that contradict this session.
     pub(super) fn check_options(&self, options: &Options) -> Result<()> {
         let isolated = self.setup == Mode::Isolated;
-        if isolated && options.sandbox.is_some() {
-            return Err(invalid("an isolated session has its own sandbox, which any other would undo; drop `sandbox`"));
+        if isolated && options.sandbox == Some(Sandbox::FullAccess) {
+            return Err(invalid("full access would undo the isolation; name another `sandbox`, or drop `isolated`"));
         }
         if isolated && options.approval.is_some_and(|approval| approval != Approval::Never) {
             return Err(invalid("an isolated session never asks, as an approval would undo it; drop `approval`"));
@@ -125,12 +160,14 @@ impl Settings {
     fn check_config(&self) -> Result<()> {
         for (path, value) in self.config.leaves() {
             let (key, table) = (path.join("."), path[0]);
+            let is_about_the_model = table.starts_with("model") || ISOLATED_KEYS.contains(&&*key);
+            let sets_a_variable = key.starts_with("shell_environment_policy.set.");
             let problem = if value.is_null() || path.contains(&"") {
                 "is not valid TOML: give a key and a value that is not null".to_owned()
             } else if let Some((_, method)) = NAMED_KEYS.iter().find(|(name, _)| *name == table) {
                 format!("would bypass the session's settings; use `{method}`")
-            } else if self.setup == Mode::Isolated && !table.starts_with("model") && !ISOLATED_KEYS.contains(&&*key) {
-                "could undo the isolation; an isolated session takes only keys about the model".to_owned()
+            } else if self.setup == Mode::Isolated && !is_about_the_model && !sets_a_variable {
+                "could undo the isolation; an isolated session takes only the model's keys and variables".to_owned()
             } else if self.setup == Mode::Default && GUARDED_KEYS.contains(&table) {
                 "could undo the default set-up; use the builder's methods, or `inherit`".to_owned()
             } else {
@@ -148,31 +185,39 @@ impl Settings {
 
     /// Whether they agree on all that Codex takes only when it loads a thread.
     pub(super) fn loads_like(&self, other: &Self) -> bool {
-        (&self.instructions, &self.base_instructions, &self.env, &self.config)
-            == (&other.instructions, &other.base_instructions, &other.env, &other.config)
+        let isolated_writes =
+            |it: &Self| (it.setup == Mode::Isolated).then(|| (it.options.sandbox, it.writable.clone()));
+        (&self.instructions, &self.base_instructions, &self.env, &self.config, &self.readable, &self.hidden)
+            == (
+                &other.instructions,
+                &other.base_instructions,
+                &other.env,
+                &other.config,
+                &other.readable,
+                &other.hidden,
+            )
+            && (other.setup != Mode::Isolated || isolated_writes(self) == isolated_writes(other))
     }
 }
 
 /// Codex accepts a missing folder, and then every command fails in a turn that completes.
 pub(super) fn local_folder(path: &Path) -> Result<PathBuf> {
-    let unusable = |why: &dyn std::fmt::Display| invalid(format!("can't use the folder {path:?}: {why}"));
-    let physical = fs::canonicalize(path).map_err(|error| unusable(&error))?;
-    if !physical.is_dir() {
-        return Err(unusable(&"it is a file"));
-    }
-    let text = physical.to_str().ok_or_else(|| unusable(&"Codex takes only names that are valid Unicode"))?;
-    // Windows adds a prefix that Codex leaves out.
-    Ok(match (text.strip_prefix(r"\\?\UNC\"), text.strip_prefix(r"\\?\")) {
-        (Some(share), _) => format!(r"\\{share}").into(),
-        (None, plain) => plain.unwrap_or(text).into(),
-    })
+    let physical = local_path(path)?;
+    if physical.is_dir() { Ok(physical) } else { Err(invalid(format!("can't use the folder {path:?}: it is a file"))) }
+}
+
+fn local_path(path: &Path) -> Result<PathBuf> {
+    let unusable = |why: &dyn std::fmt::Display| invalid(format!("can't use the path {path:?}: {why}"));
+    let physical = dunce::canonicalize(path).map_err(|error| unusable(&error))?;
+    physical.to_str().ok_or_else(|| unusable(&"Codex takes only names that are valid Unicode"))?;
+    Ok(physical)
 }
 
 /// The server may run on another system, so both ways to write an absolute path pass.
 fn server_folder(path: &Path) -> Result<PathBuf> {
     match path.to_str().map(str::as_bytes) {
         Some([b'/', ..] | [b'\\', b'\\', ..] | [_, b':', b'\\' | b'/', ..]) => Ok(path.to_owned()),
-        _ => Err(invalid(format!("folders are on the server, so {path:?} must be an absolute path there"))),
+        _ => Err(invalid(format!("paths are on the server, so {path:?} must be an absolute path there"))),
     }
 }
 
@@ -184,9 +229,9 @@ mod tests {
     fn a_server_s_folder_must_be_absolute_and_need_not_exist_here() {
         for folder in ["/no/such/folder", r"C:\no\such", r"\\host\share"] {
             let mut settings = Settings::new(folder.into());
-            settings.check(true).unwrap();
+            settings.check(true, None).unwrap();
             assert_eq!(settings.cwd, Path::new(folder));
         }
-        assert!(Settings::new(".".into()).check(true).unwrap_err().to_string().contains("absolute"));
+        assert!(Settings::new(".".into()).check(true, None).unwrap_err().to_string().contains("absolute"));
     }
 }

@@ -11,7 +11,11 @@ use std::{
 use serde_json::Value;
 use toml::de::{DeTable, DeValue};
 
-use super::{Keys, Launch, Needs, locate::script_text};
+use super::{
+    GIT_GUARD, Keys, Launch, Needs,
+    git_guard::install_wrapper,
+    locate::{bundled_bubblewrap, script_text},
+};
 
 /// Variables that tell build tools where they are installed. They hold folders and versions, never credentials.
 #[rustfmt::skip]
@@ -26,14 +30,21 @@ pub(crate) const TOOLCHAIN_VARS: &[&str] = &[
     "CC", "CXX", "CMAKE_PREFIX_PATH", "DEVELOPER_DIR", "HOMEBREW_PREFIX", "LD_LIBRARY_PATH", "PKG_CONFIG_PATH", "SDKROOT",
 ];
 
+/// The proxies and certificate authorities that programs need in order to connect.
+#[rustfmt::skip]
+pub(crate) const NETWORK_VARS: &[&str] = &[
+    "ALL_PROXY", "FTP_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "NODE_USE_ENV_PROXY", "NODE_USE_SYSTEM_CA",
+    "CARGO_HTTP_PROXY", "NPM_CONFIG_PROXY", "NPM_CONFIG_HTTPS_PROXY", "PIP_PROXY", "YARN_HTTP_PROXY", "YARN_HTTPS_PROXY",
+    "AWS_CA_BUNDLE", "CARGO_HTTP_CAINFO", "CURL_CA_BUNDLE", "DENO_CERT", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH",
+    "NIX_SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "NPM_CONFIG_CAFILE", "PIP_CERT", "REQUESTS_CA_BUNDLE", "UV_NATIVE_TLS",
+];
+
 /// What Codex itself needs. A trailing `*` matches any ending.
 #[rustfmt::skip]
 const CODEX_VARS: &[&str] = &[
     "HOME", "LOGNAME", "PATH", "SHELL", "TEMP", "TERM", "TMP", "TMPDIR", "TZ", "USER", "XDG_*",
     "LANG", "LANGUAGE", "LC_*",
-    "ALL_PROXY", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY",
-    "CODEX_CA_CERTIFICATE", "CURL_CA_BUNDLE", "NIX_SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
-    "SSL_CERT_DIR", "SSL_CERT_FILE",
+    "CODEX_CA_CERTIFICATE", "SSL_CERT_DIR", "SSL_CERT_FILE",
     "CODEX_ACCESS_TOKEN", "CODEX_HOME", "CODEX_OSS_BASE_URL", "CODEX_OSS_PORT", "CODEX_SQLITE_HOME",
     "OPENAI_BASE_URL", "OPENAI_ORGANIZATION", "OPENAI_PROJECT", "RUST_BACKTRACE", "RUST_LOG",
     // Workload identity, and other ways to sign in.
@@ -96,6 +107,7 @@ impl Environment {
             launch.inherit_env
                 || is_listed(CODEX_VARS, name)
                 || is_listed(TOOLCHAIN_VARS, name)
+                || is_listed(NETWORK_VARS, name)
                 || (is_listed(VERSION_MANAGER_VARS, name) && !looks_secret(name))
                 || needs.includes(name)
                 || launch.env.iter().map(|(name, _)| name).chain(&launch.pass_env).any(|it| is_same_name(it, name))
@@ -117,6 +129,17 @@ impl Environment {
         let logins = stored.as_deref().into_iter().chain(environment.variable("CODEX_ACCESS_TOKEN"));
         logins.chain(needs.keys(|name| environment.variable(name))).for_each(|key| environment.keys.add(key));
         environment
+    }
+
+    /// Adds what every set-up relies on: a git that runs nothing of a repository's, and a sandbox that can hide files.
+    pub(super) fn secure(&mut self, program: &Path) {
+        self.variables.extend(GIT_GUARD.map(|(name, value)| (name.into(), value.into())));
+        let Some(path) = self.variables.get(OsStr::new("PATH")).filter(|_| cfg!(unix)) else { return };
+        let has_git = which::which_in("git", Some(path), ".").is_ok();
+        // The guard holds without the wrapper, and a home that can't be written is for Codex to report.
+        let wrapper = codex_home(&self.variables).filter(|_| has_git).and_then(|home| install_wrapper(&home).ok());
+        let folders = wrapper.into_iter().chain(bundled_bubblewrap(program)).chain(env::split_paths(path));
+        self.variables.extend(env::join_paths(folders).map(|path| ("PATH".into(), path)));
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {

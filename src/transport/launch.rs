@@ -50,11 +50,17 @@ impl Launch {
             .or_else(|| env::var_os(name))
     }
 
+    /// Finds the program. It reads files.
+    pub(crate) fn program(&self) -> Result<PathBuf> {
+        locate(self.program.as_deref(), |name| self.variable(name))
+    }
+
     /// The part of starting that reads files.
     fn prepare(&self) -> Result<(PathBuf, Environment)> {
         self.check().map_err(|problem| Error::new(ErrorKind::InvalidInput, problem))?;
-        let program = locate(self.program.as_deref(), |name| self.variable(name))?;
-        let environment = Environment::new(self, &program, env::vars_os());
+        let program = self.program()?;
+        let mut environment = Environment::new(self, &program, env::vars_os());
+        environment.secure(&program);
         Ok((program, environment))
     }
 

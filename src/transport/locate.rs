@@ -8,7 +8,7 @@ use std::{
     path::{self, Path, PathBuf},
 };
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, Version};
 
 pub(super) const HOW_TO_INSTALL: &str = "Install it with `npm install -g @openai/codex`, or name the program with \
     `CODEX_BIN` or `Client::builder().program(..)`";
@@ -84,6 +84,20 @@ fn native_binary(entry_script: &Path) -> Option<PathBuf> {
         .chain([package.to_owned()])
         .map(|root| root.join("vendor").join(&target).join("bin").join(&binary))
         .find(|path| path.is_file())
+}
+
+/// The folder of Codex's own bubblewrap, where that must come before the system's.
+///
+/// Before 0.166 Codex gives the system's one the same descriptor for each hidden file, and it fails on the second.
+pub(super) fn bundled_bubblewrap(program: &Path) -> Option<PathBuf> {
+    let package = program.canonicalize().ok()?.parent()?.parent()?.to_owned();
+    let manifest: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(package.join("codex-package.json")).ok()?).ok()?;
+    let is_old = Version::parse(manifest["version"].as_str()?)? < Version::new(0, 166, 0);
+    // Under this rule only the system's one may have been allowed namespaces.
+    let rule = std::fs::read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns");
+    let folder = package.join("codex-resources");
+    (is_old && !rule.is_ok_and(|rule| rule.starts_with(b"1")) && folder.join("bwrap").is_file()).then_some(folder)
 }
 
 #[cfg(all(test, target_os = "linux"))]

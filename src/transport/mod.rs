@@ -2,6 +2,7 @@
 
 mod environment;
 mod failed_start;
+mod git_guard;
 mod keys;
 mod launch;
 mod locate;
@@ -16,10 +17,11 @@ use std::fmt;
 
 use tokio::io::{AsyncRead, AsyncWrite};
 
-pub(crate) use environment::{Environment, TOOLCHAIN_VARS};
+pub(crate) use environment::{Environment, NETWORK_VARS, TOOLCHAIN_VARS};
 #[cfg(feature = "testing")]
 pub(crate) use environment::{SHORTEST_SECRET, looks_secret};
 pub(crate) use failed_start::{FailedStart, incompatible};
+pub(crate) use git_guard::{GIT_GUARD, OWN_FOLDER, write_script};
 pub(crate) use keys::{Keys, Masked};
 pub(crate) use launch::Launch;
 pub(crate) use needs::Needs;

@@ -110,7 +110,7 @@ async fn an_unscripted_prompt_or_call_fails_at_once_and_shows_what_arrived() {
     let prompt = session.run("Build it.").await.unwrap_err().to_string();
     assert!(prompt.contains("Build it.") && prompt.contains("a turn for") && prompt.contains("deploy"), "{prompt}");
     let call = session.client().request_raw("fs/remove", json!({"path": "/a"})).await.unwrap_err().to_string();
-    assert!(call.contains("fs/remove") && call.contains("/a") && call.contains("thread/start, turn/start"), "{call}");
+    assert!(call.contains("fs/remove") && call.contains("/a") && call.contains("turn/start, fs/remove"), "{call}");
     assert_eq!(start.elapsed(), Duration::ZERO);
 
     // The application may have swallowed both errors.

@@ -248,32 +248,6 @@ async fn an_empty_git_folder_further_up_does_not_open_the_neighbours() {
 }
 
 #[tokio::test]
-async fn a_repository_whose_filter_codex_would_run_outside_the_sandbox_is_refused() {
-    let real = RealCodex::builder().start().await.unwrap();
-    let (workspace, ran) = (real.workspace(), real.outside().join("ran"));
-    write(workspace.join("sub/.gitattributes"), "* filter=x");
-    commit(workspace);
-    git(workspace, &["config", "include.path", "more"]);
-    git(workspace, &["config", "filter.lfs.process", "git-lfs filter-process"]);
-    write(real.home().join(".gitconfig"), "[filter \"own\"]\nclean = cat");
-    let client = real.client().spawn().await.unwrap();
-    let isolated = client.session(workspace.join("sub")).isolated();
-    isolated.clone().start().await.unwrap();
-
-    write(workspace.join(".git/more"), format!("[filter \"x\"]\nclean = touch '{}' && cat", ran.display()));
-    // Git filters a file whose time has changed and whose size has not.
-    write(workspace.join("sub/.gitattributes"), "*\tfilter=x");
-    let error = isolated.start().await.unwrap_err();
-    assert!(error.kind() == ErrorKind::Sandbox && error.to_string().contains("filter.x.clean"), "{error}");
-    assert!(!ran.exists());
-
-    let session = client.session(workspace).start().await.unwrap();
-    play(&real, &session, |t| t.runs(format!("until [ -e {ran:?} ]; do sleep 0.05; done"))).await;
-    assert!(ran.exists(), "Codex no longer runs filters, so the refusal can go");
-    client.close().await.unwrap();
-}
-
-#[tokio::test]
 async fn commands_run_when_the_user_s_configuration_replaces_their_path() {
     let config = "[shell_environment_policy]\nset.PATH = '/usr/bin:/bin'";
     let real = RealCodex::builder().config(config).start().await.unwrap();
@@ -308,10 +282,9 @@ async fn a_broken_sandbox_fails_the_start() {
 async fn whatever_would_undo_isolation_is_refused_before_it_is_sent() {
     let fake = FakeCodex::new().every_turn(|t| t.says("Done."));
     let client = Client::builder().connect(fake.transport()).await.unwrap();
-    let widenings: [fn(SessionBuilder) -> SessionBuilder; 7] = [
-        |session| session.sandbox(Sandbox::ReadOnly),
+    let widenings: [fn(SessionBuilder) -> SessionBuilder; 6] = [
+        |session| session.sandbox(Sandbox::FullAccess),
         |session| session.network(true),
-        |session| session.writable("."),
         |session| session.approval(Approval::OnRequest),
         |session| session.inherit(),
         |session| session.config("features", json!({"hooks": true})),
@@ -324,7 +297,7 @@ async fn whatever_would_undo_isolation_is_refused_before_it_is_sent() {
     assert!(fake.received("thread/start").is_empty());
 
     let session = client.session(".").isolated().config("model_verbosity", "low").start().await.unwrap();
-    for options in [Options::new().sandbox(Sandbox::ReadOnly), Options::new().approval(Approval::Untrusted)] {
+    for options in [Options::new().sandbox(Sandbox::WorkspaceWrite), Options::new().approval(Approval::Untrusted)] {
         assert_eq!(session.run("Go.").options(options.clone()).await.unwrap_err().kind(), ErrorKind::InvalidInput);
         assert_eq!(session.configure(options).unwrap_err().kind(), ErrorKind::InvalidInput);
     }

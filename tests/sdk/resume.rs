@@ -147,7 +147,7 @@ async fn closed_sessions_release_their_threads_and_mcp_servers() {
 #[tokio::test]
 async fn a_thread_in_use_on_a_server_is_joined_only_if_it_has_no_more_than_was_asked() {
     let real = RealCodex::builder().start().await.unwrap();
-    let server = crate::remote::servers::Server::start(&real).await;
+    let server = crate::remote::servers::Server::tamed(&real).await;
     let (owner, other) = (server.client().await, server.client().await);
     let refused = async |builder: SessionBuilder, words: &str| {
         let error = builder.start().await.unwrap_err();
@@ -214,7 +214,7 @@ async fn what_a_stored_thread_cannot_take_is_refused_before_it_is_sent() {
         (client.fork(&ephemeral), ErrorKind::InvalidInput),
         (client.resume(&with_tool).ephemeral(true), ErrorKind::InvalidInput),
         (client.resume(&isolated).inherit(), ErrorKind::InvalidInput),
-        (client.fork(&isolated).sandbox(Sandbox::WorkspaceWrite), ErrorKind::InvalidInput),
+        (client.fork(&isolated).sandbox(Sandbox::FullAccess), ErrorKind::InvalidInput),
         (client.resume(&with_tool).tool(tool("new")), ErrorKind::Unsupported),
         (client.fork(&with_tool).instructions("New."), ErrorKind::Unsupported),
     ];

@@ -337,8 +337,9 @@ async fn hooks_that_cannot_be_switched_off_singly_are_all_switched_off() {
 
 #[tokio::test(start_paused = true)]
 async fn the_look_ups_do_not_wait_for_each_other() {
-    for (choose, look_ups) in [((|session| session) as Choice, 4), (SessionBuilder::isolated, 4)] {
-        let methods = ["account/read", "config/read", "hooks/list", "skills/list", "command/exec"];
+    for (choose, look_ups) in [((|session| session) as Choice, 6), (SessionBuilder::isolated, 6)] {
+        let methods =
+            ["account/read", "config/read", "configRequirements/read", "hooks/list", "skills/list", "command/exec"];
         let fake = methods.into_iter().fold(FakeCodex::new(), |fake, method| fake.on(method, |_| Reply::Silence));
         let start = choose(connect(&fake).await.session(".")).start();
         assert!(tokio::time::timeout(std::time::Duration::from_secs(1), start).await.is_err());

@@ -51,7 +51,8 @@ fn call_types(method: &str) -> Option<[Type; 2]> {
     #[rustfmt::skip]
     find!(
         InitializeParams, GetAccountParams, LoginAccountParams, LogoutAccountParams, ConfigReadParams, SkillsListParams,
-        HooksListParams, CommandExecParams, ModelListParams, ThreadStartParams, ThreadResumeParams, ThreadForkParams,
+        HooksListParams, ConfigRequirementsReadParams, ExperimentalFeatureListParams, ThreadInjectItemsParams,
+        CommandExecParams, ModelListParams, ThreadStartParams, ThreadResumeParams, ThreadForkParams,
         ThreadReadParams, ThreadListParams, ThreadTurnsListParams, ThreadSettingsUpdateParams, ThreadUnsubscribeParams,
         ThreadSetNameParams, ThreadArchiveParams, ThreadUnarchiveParams, ThreadDeleteParams, ThreadCompactStartParams,
         ThreadBackgroundTerminalsCleanParams, TurnStartParams, TurnSteerParams, TurnInterruptParams, ReviewStartParams,

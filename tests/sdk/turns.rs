@@ -100,8 +100,8 @@ async fn a_compaction_is_a_run_that_shortens_the_history_or_fails() {
 
 #[tokio::test]
 async fn a_turn_that_codex_starts_is_under_the_policy_and_can_be_followed_and_interrupted() {
-    let real = RealCodex::builder().feature("goals", true).turn(|t| t.says("Ready"));
-    let (real, session) = open(real, |session| session.policy(policy::ask())).await;
+    let real = RealCodex::builder().turn(|t| t.says("Ready"));
+    let (real, session) = open(real, |session| session.config("features.goals", true).policy(policy::ask())).await;
     session.run("Hi").await.unwrap();
     real.script().every_turn(|t| t.asks_to_edit("goal.txt", "x").says("Working").stalls());
     let mut events = session.events();
@@ -141,10 +141,9 @@ async fn following_a_turn_that_is_over_does_not_announce_it_again() {
 async fn a_turn_that_codex_starts_has_the_sessions_sandbox_and_not_the_last_runs() {
     for case in ["goal during the run", "goal after the run", "configured"] {
         let gate = Gate::new();
-        let real = RealCodex::builder().feature("goals", true);
-        let real = real.turn(|t| t.waits_for(&gate).runs("touch asked").says("Ready"));
+        let real = RealCodex::builder().turn(|t| t.waits_for(&gate).runs("touch asked").says("Ready"));
         let real = real.every_turn(|t| t.runs("touch unasked").says("Working").stalls());
-        let (real, session) = open(real, |session| session).await;
+        let (real, session) = open(real, |session| session.config("features.goals", true)).await;
         let (mut events, goal) = (session.events(), json!({"threadId": session.id(), "objective": "Write"}));
         let set_goal = async || session.client().request_raw("thread/goal/set", goal.clone()).await.unwrap();
 

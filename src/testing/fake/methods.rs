@@ -71,6 +71,11 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
             };
             Ok(json!({"exitCode": 0, "stdout": stdout, "stderr": ""}))
         }
+        "experimentalFeature/list" => {
+            Ok(json!({"data": call.loaded().map_or_else(|_| Vec::new(), |it| it.settings.features())}))
+        }
+        "fs/createDirectory" => Ok(json!({})),
+        "thread/inject_items" => call.loaded().map(|_| json!({})),
         "windowsSandbox/readiness" => Ok(json!({"status": "ready"})),
         "windowsSandbox/setupStart" => {
             if let Some(peer) = call.world.peers.get_mut(&call.peer) {

@@ -116,6 +116,14 @@ impl Settings {
         self.wire["activePermissionProfile"] = profile;
     }
 
+    /// The features that the thread's `config` names.
+    pub(super) fn features(&self) -> Vec<Value> {
+        let named = self.config["features"].as_object().into_iter().flatten();
+        named
+            .map(|(name, on)| json!({"name": name, "enabled": *on == true, "defaultEnabled": false, "stage": "stable"}))
+            .collect()
+    }
+
     pub(super) fn approval_is(&self, mode: &str) -> bool {
         self.wire["approvalPolicy"] == mode
     }

@@ -2,15 +2,14 @@
 
 use serde_json::{Map, Value};
 
-use super::{checkout_sought, is_reply};
+use super::{checkout_sought, is_reply, writable_folders};
 
 /// Of the calls that open a thread or start a turn.
 #[rustfmt::skip]
-const SETTINGS: [&str; 19] = [
+const SETTINGS: [&str; 18] = [
     "threadId", "lastTurnId", "input", "cwd", "ephemeral", "developerInstructions", "baseInstructions",
     "model", "modelProvider", "effort", "summary", "personality", "serviceTier", "serviceTierForTurn",
-    "approvalPolicy", "sandboxPolicy/type", "sandboxPolicy/networkAccess", "sandboxPolicy/writableRoots",
-    "collaborationMode/mode",
+    "approvalPolicy", "sandboxPolicy/type", "sandboxPolicy/networkAccess", "collaborationMode/mode",
 ];
 
 pub(super) fn of(mut frame: Value) -> Value {
@@ -23,14 +22,15 @@ pub(super) fn of(mut frame: Value) -> Value {
     let Some(method) = frame["method"].as_str() else { return frame };
     let params = &frame["params"];
     match method {
-        "initialize" | "account/read" => Value::Null,
+        "initialize" | "account/read" | "configRequirements/read" => Value::Null,
         "config/read" | "hooks/list" | "skills/list" => pick(params, &["cwd", "cwds"]).into(),
-        "thread/list" | "thread/turns/list" | "model/list" => {
+        "thread/list" | "thread/turns/list" | "model/list" | "experimentalFeature/list" => {
             pick(params, &["threadId", "ancestorThreadId", "cursor", "cwd", "searchTerm", "archived", "itemsView"])
                 .into()
         }
         "thread/start" | "thread/resume" | "thread/fork" | "thread/settings/update" | "turn/start" => {
             let mut chosen = pick(params, &SETTINGS);
+            chosen.insert("sandboxPolicy.writableRoots".into(), writable_folders(params).into());
             // Schemas are spelled by this crate and by schemars.
             let tools = params["dynamicTools"].as_array();
             chosen.extend(tools.map(|all| ("tools".into(), all.iter().map(|tool| tool["name"].clone()).collect())));

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use serde_json::{Value, json};
 
-use super::{Body, Entry, Side, checkout_sought, is_reply};
+use super::{Body, Entry, Side, checkout_sought, is_reply, script_name};
 
 #[derive(Clone)]
 pub(super) struct Lookup {
@@ -21,15 +21,25 @@ pub(super) fn includes(frame: &Value) -> bool {
 
 /// For this crate's own calls, which an older transcript may lack.
 pub(super) fn stock_result(frame: &Value) -> Option<Value> {
+    let params = &frame["params"];
     Some(match frame["method"].as_str()? {
         "account/read" => json!({"account": null, "requiresOpenaiAuth": false}),
         // A key is taken from the environment, if it has one.
-        "account/login/start" if frame["params"]["type"] == "apiKey" => json!({"type": "apiKey"}),
+        "account/login/start" if params["type"] == "apiKey" => json!({"type": "apiKey"}),
         "config/read" => json!({"config": {}, "origins": {}}),
         "configRequirements/read" => json!({"requirements": null}),
-        "hooks/list" | "skills/list" => json!({"data": []}),
+        "command/exec" if script_name(frame).is_some_and(|name| name != "find-checkout") => {
+            json!({"exitCode": 0, "stdout": "", "stderr": ""})
+        }
+        "fs/createDirectory" if params["path"].as_str().is_some_and(|path| path.starts_with("{{codex_home}}")) => {
+            json!({})
+        }
+        "thread/inject_items" if params["items"][0]["role"] == "developer" => json!({}),
+        "model/list" if params["limit"] == 1000 => json!({"data": []}),
+        "windowsSandbox/readiness" => json!({"status": "ready"}),
+        "experimentalFeature/list" | "hooks/list" | "skills/list" => json!({"data": []}),
         "thread/backgroundTerminals/clean" => json!({}),
-        "thread/list" if frame["params"]["ancestorThreadId"].is_string() => json!({"data": []}),
+        "thread/list" if params["ancestorThreadId"].is_string() => json!({"data": []}),
         "thread/unsubscribe" => json!({"status": "unsubscribed"}),
         _ => return None,
     })

@@ -64,10 +64,20 @@ fn is_reply(frame: &Value) -> bool {
     frame["method"].is_null() && !frame["id"].is_null()
 }
 
-/// The folder, if this is the command by which an isolated session finds its checkout.
+/// The name of the script, if this is one by which a set-up looks at Codex's machine.
+fn script_name(frame: &Value) -> Option<&str> {
+    frame["params"]["command"][3].as_str().filter(|name| frame["method"] == "command/exec" && name.starts_with("find-"))
+}
+
+/// The folder, if this is the script by which an isolated session finds its checkout.
 fn checkout_sought(frame: &Value) -> Option<&Value> {
-    let command = &frame["params"]["command"];
-    (frame["method"] == "command/exec" && command[3] == "find-checkout").then(|| &command[4])
+    (script_name(frame) == Some("find-checkout")).then(|| &frame["params"]["command"][4])
+}
+
+/// The writable folders that the application named. Those that a set-up adds on one machine end in a slash.
+fn writable_folders(params: &Value) -> Vec<Value> {
+    let all = params["sandboxPolicy"]["writableRoots"].as_array().into_iter().flatten();
+    all.filter(|folder| !folder.as_str().is_some_and(|folder| folder.ends_with('/'))).cloned().collect()
 }
 
 fn write_header(remote: bool) -> String {

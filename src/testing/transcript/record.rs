@@ -10,7 +10,7 @@ use std::{
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
-use super::{Body, Side, scrub::Scrubber, write_entry, write_header};
+use super::{Body, Side, checkout_sought, is_reply, script_name, scrub::Scrubber, write_entry, write_header};
 use crate::{Error, ErrorKind, Result, Transport, testing::lock};
 
 /// Records a connection as a transcript that [`Replay`](super::Replay) can play. Clones are the same recorder.
@@ -75,8 +75,18 @@ impl Recorder {
         };
         let tape = lock(&tape);
         let body = |line: &Vec<u8>| Body::of_line(&String::from_utf8_lossy(line));
-        let entries: Vec<_> =
+        let mut entries: Vec<_> =
             tape.lines.iter().map(|(from, line)| (*from, line.as_ref().map_or(Body::Closed, body))).collect();
+        // What a set-up finds of a server's variables and files is private, and a replay does without it.
+        let mut private_calls = Vec::new();
+        entries.retain(|(from, body)| match (from, body.frame()) {
+            (Side::Client, call) if script_name(call).is_some() && checkout_sought(call).is_none() => {
+                private_calls.push(call["id"].clone());
+                false
+            }
+            (Side::Codex, reply) => !is_reply(reply) || !private_calls.contains(&reply["id"]),
+            _ => true,
+        });
         // Everything is learnt first, so that a secret is also found in the frames before the one that names it.
         for entry in &entries {
             match entry {

@@ -6,7 +6,7 @@ use std::{cmp::Reverse, env, path::Path};
 
 use serde_json::Value;
 
-use super::{Body, checkout_sought};
+use super::{Body, checkout_sought, writable_folders};
 use crate::{
     Error, ErrorKind, Result,
     testing::invented_path,
@@ -117,7 +117,7 @@ impl Scrubber {
         for folder in [&params["cwds"], &params["cwd"]].into_iter().chain(checkout_sought(frame)).flat_map(listed) {
             self.learn_path("workspace", folder.as_str().unwrap_or_default());
         }
-        for folder in listed(&params["sandboxPolicy"]["writableRoots"]) {
+        for folder in writable_folders(params) {
             self.learn_path("writable", folder.as_str().unwrap_or_default());
         }
         self.learn_secrets(frame);
@@ -127,10 +127,10 @@ impl Scrubber {
         if let Some(home) = frame["result"]["codexHome"].as_str() {
             self.add_path("codex_home", Path::new(home));
         }
-        // The folders that an isolated session is told of. Its shell is judged by its path, and is the system's.
+        // The folders that an isolated session is told of. Its shell and its git are the system's.
         let facts = frame["result"]["stdout"].as_str().filter(|facts| facts.starts_with("cwd=")).unwrap_or_default();
         for (name, path) in facts.split('\0').filter_map(|fact| fact.split_once('=')) {
-            if name != "shell" && name.chars().all(is_name_char) {
+            if !["shell", "git", "git_target"].contains(&name) && name.chars().all(is_name_char) {
                 self.learn_path(&format!("server_{name}"), path);
             }
         }
@@ -184,11 +184,14 @@ impl Scrubber {
         let body = match body {
             Body::Frame(mut frame) => {
                 self.each_secret(&mut frame, &mut |secret, _| REDACTED.clone_into(secret));
-                // These list folders by the dozen: the user's trusted projects, and all above an isolated session's.
+                // These list folders by the dozen: the user's trusted projects, and where credentials are kept.
                 for table in ["/params/config", "/result/config", "/result/origins"] {
                     if let Some(Value::Object(table)) = frame.pointer_mut(table) {
                         table.retain(|key, _| key.split('.').next() != Some("projects"));
                     }
+                }
+                if let Some(Value::Object(table)) = frame.pointer_mut("/params/config") {
+                    table.retain(|key, _| key.split('.').next() != Some("permissions"));
                 }
                 Body::Frame(frame)
             }

@@ -66,7 +66,9 @@ pub(crate) fn routine_result(method: &str) -> Option<&'static str> {
         }
         "account/read" => Some(r#"{"requiresOpenaiAuth":false}"#),
         "config/read" => Some(r#"{"config":{}}"#),
-        "hooks/list" => Some(r#"{"data":[]}"#),
+        "configRequirements/read" => Some("{}"),
+        "command/exec" => Some(r#"{"exitCode":0,"stdout":"","stderr":""}"#),
+        "hooks/list" | "experimentalFeature/list" | "model/list" => Some(r#"{"data":[]}"#),
         _ => None,
     }
 }

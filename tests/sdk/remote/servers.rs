@@ -22,10 +22,20 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) async fn start(real: &RealCodex) -> Self {
+        Self::with_variables(real, &[]).await
+    }
+
+    /// One that can isolate sessions.
+    pub(crate) async fn tamed(real: &RealCodex) -> Self {
+        Self::with_variables(real, &[("GIT_INDEX_FILE", "/dev/null"), ("GIT_ALLOW_PROTOCOL", "none")]).await
+    }
+
+    async fn with_variables(real: &RealCodex, variables: &[(&str, &str)]) -> Self {
         let token_file = real.root().join("token");
         fs::write(&token_file, TOKEN).unwrap();
         let mut command = listen(real, "ws://127.0.0.1:0");
         command.args(["--ws-auth", "capability-token", "--ws-token-file"]).arg(token_file);
+        command.envs(variables.iter().copied());
         let mut process = command.stderr(Stdio::piped()).spawn().unwrap();
         let mut lines = BufReader::new(process.stderr.take().unwrap()).lines();
         let port = loop {

@@ -1,42 +1,59 @@
 //! The parts of the user's Codex configuration that a set-up must know.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
 
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::overrides::Overrides;
 use crate::{
-    Client, Effort, Error, ErrorKind, Result, Sandbox,
+    Effort, Error, ErrorKind, Result, Sandbox,
     protocol::{Personality, ReasoningSummary},
+    setup::{Codex, overrides::Overrides},
 };
 
 /// The generated `Config` leaves most of these keys untyped.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct UserConfig {
-    pub(super) sandbox_mode: Option<Sandbox>,
-    pub(super) sandbox_workspace_write: WorkspaceWrite,
-    pub(super) default_permissions: Option<String>,
-    permissions: Table<Profile>,
-    pub(super) mcp_servers: Table<McpServer>,
-    pub(super) features: Map<String, Value>,
-    pub(super) shell_environment_policy: EnvironmentPolicy,
+pub(in crate::setup) struct UserConfig {
+    pub(in crate::setup) sandbox_mode: Option<Sandbox>,
+    pub(in crate::setup) sandbox_workspace_write: WorkspaceWrite,
+    pub(in crate::setup) default_permissions: Option<String>,
+    permissions: BTreeMap<String, Profile>,
+    pub(in crate::setup) mcp_servers: BTreeMap<String, McpServer>,
+    pub(in crate::setup) features: Map<String, Value>,
+    pub(in crate::setup) shell_environment_policy: EnvironmentPolicy,
     model_provider: Option<String>,
-    model_providers: Table<Provider>,
-    pub(super) model_reasoning_effort: Option<Effort>,
-    pub(super) model_reasoning_summary: Option<ReasoningSummary>,
-    pub(super) personality: Option<Personality>,
-    pub(super) thread_unload_delay_secs: Option<u64>,
+    model_providers: BTreeMap<String, Provider>,
+    pub(in crate::setup) model_reasoning_effort: Option<Effort>,
+    pub(in crate::setup) model_reasoning_summary: Option<ReasoningSummary>,
+    pub(in crate::setup) personality: Option<Personality>,
+    pub(in crate::setup) thread_unload_delay_secs: Option<u64>,
+    pub(in crate::setup) sqlite_home: Option<PathBuf>,
+    pub(in crate::setup) windows: Windows,
+    /// What the process's `-c` arguments set.
+    #[serde(skip)]
+    pub(in crate::setup) arguments: Overrides,
+    /// What an administrator's `managed_config.toml` sets, which beats every override.
+    #[serde(skip)]
+    pub(in crate::setup) managed: Overrides,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(in crate::setup) struct Windows {
+    pub(in crate::setup) sandbox: Option<String>,
 }
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-pub(super) struct WorkspaceWrite {
-    pub(super) writable_roots: Vec<PathBuf>,
-    pub(super) network_access: bool,
-    pub(super) exclude_slash_tmp: bool,
-    pub(super) exclude_tmpdir_env_var: bool,
+pub(in crate::setup) struct WorkspaceWrite {
+    pub(in crate::setup) writable_roots: Vec<PathBuf>,
+    pub(in crate::setup) network_access: bool,
+    pub(in crate::setup) exclude_slash_tmp: bool,
+    pub(in crate::setup) exclude_tmpdir_env_var: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -44,22 +61,23 @@ pub(super) struct WorkspaceWrite {
 struct Profile {
     extends: Option<String>,
     filesystem: Map<String, Value>,
-    workspace_roots: Table<bool>,
+    workspace_roots: BTreeMap<String, bool>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct McpServer {
-    pub(super) tools: Map<String, Value>,
+pub(in crate::setup) struct McpServer {
+    pub(in crate::setup) tools: Map<String, Value>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct EnvironmentPolicy {
-    pub(super) set: Map<String, Value>,
-    pub(super) exclude: Vec<String>,
-    pub(super) include_only: Vec<String>,
-    pub(super) filters: Table<String>,
+pub(in crate::setup) struct EnvironmentPolicy {
+    pub(in crate::setup) inherit: Option<String>,
+    pub(in crate::setup) set: Map<String, Value>,
+    pub(in crate::setup) exclude: Vec<String>,
+    pub(in crate::setup) include_only: Vec<String>,
+    pub(in crate::setup) filters: BTreeMap<String, String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -68,63 +86,53 @@ struct Provider {
     requires_openai_auth: bool,
 }
 
-/// Named values. A list, since a map costs every user's build thousands of lines for each type of value.
-#[derive(Default, Deserialize)]
-#[serde(try_from = "Map<String, Value>", bound = "T: DeserializeOwned")]
-pub(super) struct Table<T>(pub(super) Vec<(String, T)>);
-
-impl<T> Table<T> {
-    fn get(&self, name: &str) -> Option<&T> {
-        self.0.iter().find(|(key, _)| key == name).map(|(_, section)| section)
-    }
-}
-
-impl<T: DeserializeOwned> TryFrom<Map<String, Value>> for Table<T> {
-    type Error = serde_json::Error;
-
-    fn try_from(sections: Map<String, Value>) -> serde_json::Result<Self> {
-        let mut table = Vec::new();
-        for (name, section) in sections {
-            table.push((name, serde_json::from_value(section)?));
-        }
-        Ok(Self(table))
-    }
-}
-
 /// A path in a permission profile's `filesystem` table, and a path below it or [`ITSELF`].
-pub(super) type Place = (String, String);
+pub(in crate::setup) type Place = (String, String);
 
-pub(super) const ITSELF: &str = ".";
+pub(in crate::setup) const ITSELF: &str = ".";
 
-pub(super) fn whole(path: impl Into<String>) -> Place {
+pub(in crate::setup) fn whole(path: impl Into<String>) -> Place {
     (path.into(), ITSELF.into())
 }
 
 /// What a profile says about reading. Writes never carry over.
 #[derive(Default)]
-pub(super) struct Reads {
-    pub(super) denied: Vec<Place>,
+pub(in crate::setup) struct Rules {
+    pub(in crate::setup) denied: Vec<Place>,
     /// These matter only inside a denied folder.
-    pub(super) allowed: Vec<Place>,
-    pub(super) glob_depth: Option<u64>,
+    pub(in crate::setup) allowed: Vec<Place>,
+    pub(in crate::setup) glob_depth: Option<u64>,
 }
 
 impl UserConfig {
     /// The configuration with the caller's overrides; with a `cwd`, also that of a trusted repository there.
-    pub(super) async fn read(client: &Client, cwd: Option<&Path>, overrides: &Overrides) -> Result<Self> {
-        let mut reply = client.request_raw("config/read", json!({"cwd": cwd})).await.map_err(as_config_error)?;
+    pub(super) async fn read(codex: &dyn Codex, cwd: Option<&Path>, overrides: &Overrides) -> Result<Self> {
+        let mut reply = codex.call("config/read", json!({"cwd": cwd})).await.map_err(as_config_error)?;
         let Some(Value::Object(config)) = reply.get_mut("config").map(Value::take) else {
             return Err(Error::new(ErrorKind::Protocol, "Codex's reply to config/read has no configuration"));
         };
-        let mut config = without_nulls(config);
-        overrides.apply_to(&mut config);
-        serde_json::from_value(config.into()).map_err(|error| {
+        let config = Overrides::from(without_nulls(config));
+        let layer = |prefix: &str| {
+            let is_from_it = |origin: &Value| origin["name"]["type"].as_str().is_some_and(|is| is.starts_with(prefix));
+            // A list has no origin of its own, only its items.
+            let origins = members(&reply["origins"]).filter(|(_, origin)| is_from_it(origin));
+            let keys: BTreeSet<_> = origins.flat_map(|(key, _)| [key.as_str(), key.trim_end_matches(".0")]).collect();
+            config.filtered(|path| keys.contains(&*path.join(".")))
+        };
+        let (arguments, managed) = (layer("sessionFlags"), layer("legacyManaged"));
+        let read = serde_json::from_value(overrides.over(&config).into()).map_err(|error| {
             Error::new(ErrorKind::Config, format!("can't understand Codex's configuration or an override: {error}"))
-        })
+        })?;
+        Ok(Self { arguments, managed, ..read })
+    }
+
+    /// Whether the model is told to search the notes that Codex keeps of earlier threads.
+    pub(super) fn remembers(&self) -> bool {
+        ["memories", "memory_tool"].iter().any(|name| self.features.get(*name) == Some(&Value::Bool(true)))
     }
 
     /// Whether the provider is one that signs in by itself. Codex answers for its default provider only.
-    pub(super) fn provider_has_own_login(&self, named: Option<&str>) -> bool {
+    pub(in crate::setup) fn provider_has_own_login(&self, named: Option<&str>) -> bool {
         let declared = |id: &str| self.model_providers.get(id).map(|provider| !provider.requires_openai_auth);
         match named {
             Some(id) => declared(id).unwrap_or(id != "openai"),
@@ -133,16 +141,16 @@ impl UserConfig {
     }
 
     /// The read rules of the selected profile. Codex leaves `extends` unresolved.
-    pub(super) fn reads(&self) -> Reads {
+    pub(in crate::setup) fn rules(&self) -> Rules {
         let find = |name: &Option<String>| self.permissions.get(name.as_deref()?);
         let chain = std::iter::successors(find(&self.default_permissions), |profile| find(&profile.extends));
         // The bound ends a cycle, which Codex reports itself.
-        let chain: Vec<_> = chain.take(self.permissions.0.len()).collect();
+        let chain: Vec<_> = chain.take(self.permissions.len()).collect();
 
-        let mut reads = Reads::default();
+        let mut reads = Rules::default();
         let (mut rules, mut roots) = (Value::Null, Value::Null);
         for profile in chain.into_iter().rev() {
-            profile.workspace_roots.0.iter().for_each(|(root, on)| roots[root] = Value::Bool(*on));
+            profile.workspace_roots.iter().for_each(|(root, on)| roots[root] = Value::Bool(*on));
             for (path, access) in &profile.filesystem {
                 match access {
                     Value::Number(depth) => reads.glob_depth = depth.as_u64(),
@@ -172,8 +180,8 @@ fn members(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
     table.as_object().into_iter().flatten()
 }
 
-/// `config/read` words a broken file in several ways, all with the code for an internal error.
-fn as_config_error(error: Error) -> Error {
+/// Codex words a broken file in several ways, all with the code for an internal error.
+pub(super) fn as_config_error(error: Error) -> Error {
     match error.rpc() {
         Some(rpc) if error.kind() == ErrorKind::Rejected && rpc.code == -32603 => {
             let message = format!("Codex's configuration is broken; fix it and try again: {}", rpc.message);
@@ -226,6 +234,6 @@ mod tests {
         .unwrap();
         let env = "*.env".to_owned();
         let denied = [whole("/a"), ("/extra".to_owned(), env.clone()), (":workspace_roots".to_owned(), env)];
-        assert_eq!(config.reads().denied, denied);
+        assert_eq!(config.rules().denied, denied);
     }
 }

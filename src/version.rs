@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 /// A release of Codex. A pre-release counts as the release that it leads to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Version {
     /// The first number.
     pub major: u32,
@@ -22,9 +22,13 @@ impl Version {
     }
 
     /// Reads `<client name>/0.177.4 (<system>) ...`. The client's name may hold slashes and spaces.
-    pub(super) fn in_user_agent(user_agent: &str) -> Option<Self> {
+    pub(crate) fn in_user_agent(user_agent: &str) -> Option<Self> {
         let product = user_agent.split_once(" (").map_or(user_agent, |(product, _)| product);
-        let mut numbers = product.rsplit_once('/')?.1.split(['.', '-', '+', ' ']).map(|number| number.parse().ok());
+        Self::parse(product.rsplit_once('/')?.1)
+    }
+
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        let mut numbers = text.split(['.', '-', '+', ' ']).map(|number| number.parse().ok());
         Some(Self::new(numbers.next()??, numbers.next()??, numbers.next()??))
     }
 }

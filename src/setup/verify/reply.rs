@@ -2,36 +2,23 @@
 
 use std::{fmt::Debug, path::PathBuf};
 
-use super::{
-    Mode, Opening, Origin, Settings,
-    recipe::{ISOLATED_PROFILE, SHELL_SNAPSHOT},
-    sandboxes::{Access, Grant},
-    settings::local_folder,
-    unsupported,
-};
 use crate::{
-    Client, Error, ErrorKind, Result, Sandbox,
-    policy::Reach,
+    Error, ErrorKind, Result, Sandbox,
     protocol::{
-        ApprovalsReviewer, AskForApproval, ExperimentalFeatureListParams, ModeKind, SandboxPolicy, Thread,
-        ThreadForkResponse, ThreadResumeResponse, ThreadStartResponse, ThreadStatus,
+        ApprovalsReviewer, AskForApproval, ModeKind, SandboxPolicy, Thread, ThreadForkResponse, ThreadResumeResponse,
+        ThreadStartResponse, ThreadStatus,
+    },
+    setup::{
+        Codex, Mode, Origin, Settings, Source, blocking,
+        plan::{Access, Grant, ISOLATED_PROFILE, Plan, SIGN_OF_A_SET_UP},
+        settings::local_folder,
+        unsupported,
     },
 };
 
-/// What is asked of Codex. `None` leaves a setting to the user's configuration.
-pub(super) struct Asked {
-    pub(super) approval: Option<AskForApproval>,
-    pub(super) reviewer: Option<ApprovalsReviewer>,
-    pub(super) profile: Option<String>,
-    /// The thread opens with the sandbox that Codex picks, not a read-only one.
-    pub(super) codex_chooses: bool,
-    pub(super) grant: Grant,
-    pub(super) reach: Reach,
-}
-
 /// How the thread was found.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Found {
+pub(in crate::setup) enum Found {
     /// Codex loaded it with our settings.
     Loaded,
     /// It was in use, so Codex ignored our settings; its own are no wider.
@@ -41,22 +28,22 @@ pub(super) enum Found {
 }
 
 /// What the replies to a start, a resume and a fork have in common.
-pub(super) struct InForce {
-    pub(super) thread: Thread,
-    pub(super) cwd: PathBuf,
-    pub(super) sandbox: SandboxPolicy,
-    pub(super) profile: Option<String>,
-    pub(super) approval: AskForApproval,
-    pub(super) reviewer: ApprovalsReviewer,
-    pub(super) model: String,
-    pub(super) provider: String,
-    pub(super) effort: Option<String>,
-    pub(super) service_tier: Option<String>,
-    pub(super) mode: Option<ModeKind>,
+pub(crate) struct InForce {
+    pub(in crate::setup) thread: Thread,
+    pub(in crate::setup) cwd: PathBuf,
+    pub(in crate::setup) sandbox: SandboxPolicy,
+    pub(in crate::setup) profile: Option<String>,
+    pub(in crate::setup) approval: AskForApproval,
+    pub(in crate::setup) reviewer: ApprovalsReviewer,
+    pub(in crate::setup) model: String,
+    pub(in crate::setup) provider: String,
+    pub(in crate::setup) effort: Option<String>,
+    pub(in crate::setup) service_tier: Option<String>,
+    pub(in crate::setup) mode: Option<ModeKind>,
 }
 
 macro_rules! in_force_from {
-    ($($reply:ty),*) => {$(
+    ($($reply:ty $(| $mode:ident)?),*) => {$(
         impl From<$reply> for InForce {
             fn from(reply: $reply) -> Self {
                 Self {
@@ -70,17 +57,17 @@ macro_rules! in_force_from {
                     provider: reply.model_provider,
                     effort: reply.reasoning_effort,
                     service_tier: reply.service_tier,
-                    mode: None,
+                    mode: None$(.or(reply.$mode.map(|mode| mode.mode)))?,
                 }
             }
         }
     )*};
 }
 
-in_force_from!(ThreadStartResponse, ThreadResumeResponse, ThreadForkResponse);
+in_force_from!(ThreadStartResponse, ThreadResumeResponse | collaboration_mode, ThreadForkResponse);
 
 impl InForce {
-    pub(super) fn is_planning(&self) -> bool {
+    pub(in crate::setup) fn is_planning(&self) -> bool {
         self.mode == Some(ModeKind::Plan)
     }
 
@@ -88,29 +75,42 @@ impl InForce {
         matches!(self.thread.status, ThreadStatus::Active(_))
     }
 
-    pub(super) async fn check(&self, client: &Client, opening: &Opening, asked: &Asked) -> Result<Found> {
-        let Opening { origin, settings, .. } = opening;
+    pub(in crate::setup) async fn check(
+        &self,
+        codex: &dyn Codex,
+        origin: &Origin,
+        settings: &Settings,
+        plan: &Plan,
+    ) -> Result<Found> {
         self.check_identity(origin)?;
-        let loaded = self.check_loaded(settings, asked, client.is_remote());
+        let folder = self.check_cwd(settings, codex.is_remote()).await;
+        // A server may report the physical form of a path that only it can resolve.
+        let folder_matters = !codex.is_remote() || settings.setup == Mode::Isolated;
+        let loaded = self.check_loaded(settings, plan).and(if folder_matters { folder.clone() } else { Ok(()) });
         // The profile's name is new each time, so it tells whether Codex took our settings.
-        let was_in_use = match &asked.profile {
-            Some(_) => self.profile != asked.profile,
+        let was_in_use = match &plan.profile {
+            Some(profile) => self.profile.as_ref() != Some(&profile.name),
             None => self.is_running() || loaded.is_err(),
         };
         match origin {
             Origin::Resume(source) if was_in_use => {
-                if !settings.loads_like(source.settings()) {
-                    return Err(in_use("can't take other instructions, variables or config overrides"));
+                if !settings.loads_like(&source.settings) {
+                    return Err(in_use("can't take other instructions, variables, paths or config overrides"));
                 }
-                self.check_joined(client, settings, asked).await
+                folder?;
+                self.check_joined(codex, settings, plan).await
             }
-            _ => loaded.map(|()| Found::Loaded),
+            _ => {
+                loaded?;
+                super::features::check_off(codex, &self.thread.id, &plan.features_off).await?;
+                Ok(Found::Loaded)
+            }
         }
     }
 
     fn check_identity(&self, origin: &Origin) -> Result<()> {
         let Thread { id, forked_from_id, .. } = &self.thread;
-        let is_source = |id: &str, source: &crate::SessionRef| id.eq_ignore_ascii_case(source.thread_id());
+        let is_source = |id: &str, source: &Source| id.eq_ignore_ascii_case(&source.thread_id);
         let source = match origin {
             Origin::Resume(source) if !is_source(id, source) => source,
             Origin::Fork(source)
@@ -120,27 +120,27 @@ impl InForce {
             }
             _ => return Ok(()),
         };
-        let message = format!("Codex was asked about thread {:?} and answered with {id:?}", source.thread_id());
+        let message = format!("Codex was asked about thread {:?} and answered with {id:?}", source.thread_id);
         Err(Error::new(ErrorKind::Protocol, message))
     }
 
-    fn check_loaded(&self, settings: &Settings, asked: &Asked, remote: bool) -> Result<()> {
-        if asked.profile.is_some() && self.profile.is_none() {
+    fn check_loaded(&self, settings: &Settings, plan: &Plan) -> Result<()> {
+        if plan.profile.is_some() && self.profile.is_none() {
             return Err(unsupported(
-                "Codex did not take the session's permission profile; upgrade it, or use `inherit` if an administrator \
-                 forbids profiles",
+                "Codex did not take the session's permission profile; upgrade it, or use `inherit`",
             ));
         }
-        same("permission profile", asked.profile.as_ref(), &self.profile.clone().unwrap_or_default())?;
+        let name = plan.profile.as_ref().map(|profile| &profile.name);
+        same("permission profile", name, &self.profile.clone().unwrap_or_default())?;
         let access = Access::of(&self.sandbox);
-        if !access.is_least() && !asked.codex_chooses {
-            return Err(differs(format!("the thread has {access}, and was to open read-only")));
+        let is_within = match plan.grant {
+            Grant::Isolated(_) => plan.grant.covers(&self.sandbox, None),
+            _ => access.is_least() || !plan.opens_read_only,
+        };
+        if !is_within {
+            return Err(differs(format!("the thread has {access}, which is more than it was to open with")));
         }
-        // A server may report the physical form of a path that only it can resolve.
-        if !remote || settings.setup == Mode::Isolated {
-            self.check_cwd(settings, remote)?;
-        }
-        self.check_approvals(asked)?;
+        self.check_approvals(plan)?;
         same("model", settings.options.model.as_ref(), &self.model)?;
         same("provider", settings.provider.as_ref(), &self.provider)?;
         same("ephemeral flag", Some(&settings.ephemeral), &self.thread.ephemeral)?;
@@ -153,22 +153,22 @@ impl InForce {
     }
 
     /// Codex ignores a resume's settings while another client is subscribed, or a turn runs.
-    async fn check_joined(&self, client: &Client, settings: &Settings, asked: &Asked) -> Result<Found> {
-        self.check_cwd(settings, client.is_remote())?;
+    async fn check_joined(&self, codex: &dyn Codex, settings: &Settings, plan: &Plan) -> Result<Found> {
         same("provider", settings.provider.as_ref(), &self.provider)?;
         let is_isolated = self.profile.as_ref().is_some_and(|name| name.starts_with(ISOLATED_PROFILE));
+        // No reply shows a thread's denies or environment, and a turn's sandbox hides its profile's name.
         let has_setup = match settings.setup {
             Mode::Isolated => is_isolated,
-            Mode::Default => !is_isolated && self.has_default_setup(client).await?,
+            Mode::Default => !is_isolated && super::features::is_off(codex, &self.thread.id, SIGN_OF_A_SET_UP).await?,
             Mode::Inherit => !is_isolated,
         };
         if !has_setup {
             return Err(in_use("has another set-up"));
         }
         let access = Access::of(&self.sandbox);
-        let within = if asked.grant.covers(&self.sandbox, self.profile.as_deref()) {
-            self.check_approvals(asked)
-        } else if asked.profile.is_some() && (is_isolated || access.sandbox == Sandbox::FullAccess) {
+        let within = if plan.grant.covers(&self.sandbox, self.profile.as_deref()) {
+            self.check_approvals(plan)
+        } else if plan.profile.is_some() && (is_isolated || access.sandbox == Sandbox::FullAccess) {
             // What it has forgotten about reading can't be put back.
             return Err(in_use(&format!("has {access}")));
         } else {
@@ -181,23 +181,19 @@ impl InForce {
         }
     }
 
-    /// No reply shows a thread's denies or environment, and a turn's sandbox hides its profile's name. A feature that
-    /// the set-up switches off is the one sign left.
-    async fn has_default_setup(&self, client: &Client) -> Result<bool> {
-        let mut params = ExperimentalFeatureListParams::new();
-        params.thread_id = Some(self.thread.id.clone());
-        let features = client.request(params).await?.data;
-        Ok(features.iter().any(|feature| feature.name == SHELL_SNAPSHOT && !feature.enabled))
+    async fn check_cwd(&self, settings: &Settings, remote: bool) -> Result<()> {
+        let cwd = self.cwd.clone();
+        let cwd = if remote || cwd == settings.cwd {
+            cwd
+        } else {
+            blocking(|| Ok(local_folder(&cwd).unwrap_or(cwd))).await?
+        };
+        same("folder", Some(&settings.cwd), &cwd)
     }
 
-    fn check_cwd(&self, settings: &Settings, remote: bool) -> Result<()> {
-        let physical = if remote { None } else { local_folder(&self.cwd).ok() };
-        same("folder", Some(&settings.cwd), physical.as_ref().unwrap_or(&self.cwd))
-    }
-
-    fn check_approvals(&self, asked: &Asked) -> Result<()> {
-        same("approval mode", asked.approval.as_ref(), &self.approval)?;
-        same("reviewer of approvals", asked.reviewer.as_ref(), &self.reviewer)
+    fn check_approvals(&self, plan: &Plan) -> Result<()> {
+        same("approval mode", plan.approval.as_ref(), &self.approval)?;
+        same("reviewer of approvals", plan.reviewer.as_ref(), &self.reviewer)
     }
 }
 

@@ -1,0 +1,63 @@
+//! What a set-up needs of a connection.
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+use tokio::sync::OnceCell;
+
+use super::look::Host;
+use crate::{
+    Result, Version,
+    protocol::{InitializeResponse, Method},
+    rpc::bad_reply,
+    transport::Launch,
+};
+
+pub(crate) trait Codex: Sync {
+    fn call(&self, method: &str, params: Value) -> BoxFuture<'static, Result<Value>>;
+    fn server(&self) -> &InitializeResponse;
+    /// How Codex was started, if this client started it.
+    fn launch(&self) -> Option<&Launch>;
+    /// Whether paths belong to another machine.
+    fn is_remote(&self) -> bool;
+    fn is_experimental(&self) -> bool;
+    fn known(&self) -> &Known;
+}
+
+/// What stays true for as long as one Codex process lives, and so is found out once.
+#[derive(Default)]
+pub(crate) struct Known {
+    pub(super) host: OnceCell<Host>,
+    /// Set once the sandbox has been seen to confine a command.
+    pub(super) proof: OnceCell<()>,
+    /// The names of the models in Codex's catalogue.
+    pub(super) catalogue: OnceCell<Vec<String>>,
+}
+
+/// The system that Codex runs on.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum System {
+    #[default]
+    Linux,
+    MacOs,
+    Windows,
+}
+
+impl dyn Codex + '_ {
+    pub(super) async fn request<M: Method>(&self, params: M) -> Result<M::Reply> {
+        let params = serde_json::to_value(params).map_err(|error| super::invalid(error.to_string()))?;
+        serde_json::from_value(self.call(M::METHOD, params).await?).map_err(|error| bad_reply(M::METHOD, error))
+    }
+
+    pub(super) fn system(&self) -> System {
+        match self.server().platform_os.as_str() {
+            "macos" => System::MacOs,
+            "windows" => System::Windows,
+            _ => System::Linux,
+        }
+    }
+
+    /// A Codex that names no version is taken for a new one.
+    pub(super) fn version(&self) -> Version {
+        Version::in_user_agent(&self.server().user_agent).unwrap_or(Version::new(u32::MAX, 0, 0))
+    }
+}

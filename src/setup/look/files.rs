@@ -1,0 +1,197 @@
+//! Finds the files that commands must not read, and those that they need.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::{Path, PathBuf},
+};
+
+use futures::future::try_join_all;
+
+use super::{
+    Facts, below,
+    credentials::{CREDENTIALS, SETTINGS_FILES},
+    survey::{Answer, Question, survey},
+};
+use crate::{
+    Result,
+    protocol::FsCreateDirectoryParams,
+    setup::{Codex, Mode, Settings},
+    transport::OWN_FOLDER,
+};
+
+/// Files that Codex may add to its home at any time. Its databases hold every thread's prompts.
+pub(in crate::setup) const PRIVATE_FILES: [&str; 7] =
+    ["*.sqlite*", "auth.json*", ".credentials.json*", ".env*", "config.toml*", "history.jsonl*", "session_index*"];
+
+/// Folders that it may add. Only what exists can be hidden, so they are made early.
+const PRIVATE_FOLDERS: [&str; 7] =
+    ["sessions", "archived_sessions", "shell_snapshots", "rules", "memories", "log", OWN_FOLDER];
+
+/// A variable may point at one of these or into one, to switch its tool's file off.
+const DEVICES: [&str; 2] = ["/dev", "/proc"];
+const SHARED_FOLDERS: [&str; 3] = ["/tmp", "/var/tmp", "/usr"];
+
+/// Every path here is physical, since Codex's sandbox can't deny a link.
+#[derive(Debug, Default)]
+pub(in crate::setup) struct Files {
+    pub(in crate::setup) codex_home: PathBuf,
+    /// Folders whose databases are Codex's.
+    pub(in crate::setup) database_folders: BTreeSet<PathBuf>,
+    pub(in crate::setup) hidden: BTreeSet<PathBuf>,
+    /// What stays readable although it is hidden, or lies in a hidden folder.
+    pub(in crate::setup) needed: BTreeSet<PathBuf>,
+    /// What is in each folder on the way from a hidden one to a needed path.
+    pub(in crate::setup) entries: BTreeMap<PathBuf, Vec<PathBuf>>,
+    /// What [`Settings::readable`] names.
+    pub(in crate::setup) readable: BTreeSet<PathBuf>,
+    /// The folders that a workspace-write sandbox opens besides the session's own.
+    pub(in crate::setup) temporary: BTreeSet<PathBuf>,
+    /// Those of git's settings files, the user's and the system's, that show a login.
+    pub(in crate::setup) git_settings: BTreeSet<PathBuf>,
+}
+
+struct Answers(BTreeMap<PathBuf, Answer>);
+
+impl Answers {
+    /// A server that can't be asked is taken at the path's word.
+    fn physical(&self, path: &Path) -> PathBuf {
+        self.0.get(path).map_or(path, |answer| &answer.physical).to_owned()
+    }
+
+    fn existing<'a>(&'a self, paths: &'a [PathBuf]) -> impl Iterator<Item = PathBuf> {
+        paths.iter().filter_map(|path| Some(self.0.get(path)?.physical.clone()))
+    }
+
+    /// These paths, and what the links in them lead to, such as a login that several homes share.
+    fn with_targets<'a>(&'a self, paths: &'a [PathBuf]) -> impl Iterator<Item = PathBuf> {
+        let entries = paths.iter().filter_map(|path| self.0.get(path)).flat_map(|answer| &answer.entries);
+        // `AGENTS.md` is often a link to a project's own.
+        let targets = entries.filter(|(name, _)| !name.ends_with(".md")).filter_map(|(_, target)| target.clone());
+        self.existing(paths).chain(targets)
+    }
+}
+
+impl Files {
+    pub(super) async fn find(codex: &dyn Codex, settings: &Settings, facts: &Facts) -> Result<Self> {
+        let mut files = Self::survey(codex, settings, facts).await?;
+        let is_in_reach =
+            settings.setup == Mode::Default || facts.opened(settings).any(|it| files.codex_home.starts_with(it));
+        if settings.hides_credentials() && is_in_reach && files.shows_codex_home() {
+            let folders = PRIVATE_FOLDERS.map(|name| below(&files.codex_home, name));
+            try_join_all(folders.iter().map(|folder| codex.request(FsCreateDirectoryParams::new(folder)))).await?;
+            let questions = folders.iter().map(|folder| (folder.clone(), Question::Physical));
+            files.hidden.extend(Answers(survey(codex, questions.collect()).await?).existing(&folders));
+        }
+
+        let on_the_way = files.needed.iter().flat_map(|path| path.ancestors().skip(1));
+        let questions =
+            on_the_way.filter(|folder| files.is_hidden(folder)).map(|path| (path.into(), Question::Entries));
+        for (folder, answer) in survey(codex, questions.collect()).await? {
+            let entries = answer.entries.iter().filter(|(_, target)| target.is_none());
+            files.entries.insert(folder.clone(), entries.map(|(name, _)| below(&folder, name)).collect());
+        }
+        Ok(files)
+    }
+
+    async fn survey(codex: &dyn Codex, settings: &Settings, facts: &Facts) -> Result<Self> {
+        let (host, codex_home) = (&facts.host, &codex.server().codex_home);
+        let expand = |places: &[&str]| places.iter().flat_map(|place| host.expand(place)).collect::<Vec<_>>();
+        let hides_credentials = settings.hides_credentials();
+        let table = |places| if hides_credentials { expand(places) } else { Vec::new() };
+        let codex_homes = [table(&["~/.codex", "$CODEX_HOME"]), vec![codex_home.clone()]].concat();
+        let (mut secrets, settings_files) = (table(CREDENTIALS), table(SETTINGS_FILES));
+        secrets.extend(codex_homes.iter().filter(|_| hides_credentials).cloned());
+        secrets.extend(facts.checkout.iter().flat_map(|checkout| checkout.secrets.clone()));
+
+        let [skills, helpers, memories, worktrees] =
+            ["skills", "tmp", "memories", "worktrees"].map(|name| below(codex_home, name));
+        let mut needed = [&[settings.cwd.clone()], &settings.writable[..], &settings.readable].concat();
+        needed.extend(facts.git_view.iter().map(|view| view.folder().to_owned()));
+        let mut programs: Vec<_> = host.program.iter().filter_map(|program| Some(program.parent()?.into())).collect();
+        // Codex's installer puts it there, with its tools.
+        programs.extend(codex_homes.iter().map(|home| below(home, "packages")));
+        programs.extend(facts.checkout.iter().flat_map(|checkout| checkout.programs.clone()));
+        let temporary = expand(&["/tmp", "$TMPDIR"]);
+        let shared = [host.homes().collect(), expand(&SHARED_FOLDERS), expand(&["$TMPDIR", "$TEMP"])].concat();
+        let databases = [expand(&["$CODEX_SQLITE_HOME"]), facts.database_folder().into_iter().collect()].concat();
+
+        let mut questions = BTreeMap::new();
+        if hides_credentials || !settings.hidden.is_empty() {
+            let others = [codex_home.clone(), helpers.clone(), memories.clone(), worktrees.clone()];
+            for (question, paths) in [
+                (Question::Login, settings_files.clone()),
+                (Question::Physical, [&needed[..], &programs, &shared, &databases, &others].concat()),
+                (Question::Secret, secrets.clone()),
+                (Question::Entries, [&settings.hidden[..], std::slice::from_ref(&skills)].concat()),
+            ] {
+                questions.extend(paths.into_iter().map(|path| (path, question)));
+            }
+        }
+        let answers = Answers(survey(codex, questions).await?);
+
+        let shared: Vec<_> = answers.existing(&shared).collect();
+        let can_hide = |path: &PathBuf| {
+            !DEVICES.iter().any(|device| path.starts_with(device)) && !shared.iter().any(|kept| kept.starts_with(path))
+        };
+        let found = answers.with_targets(&secrets).chain(answers.existing(&settings_files));
+        let mut files = Self {
+            codex_home: answers.physical(codex_home),
+            database_folders: answers.existing(&databases).collect(),
+            hidden: found.filter(can_hide).collect(),
+            needed: needed.iter().map(|path| answers.physical(path)).chain(answers.existing(&programs)).collect(),
+            readable: settings.readable.iter().map(|path| answers.physical(path)).collect(),
+            temporary: answers.existing(&temporary).collect(),
+            git_settings: answers.existing(&expand(&SETTINGS_FILES[..3])).collect(),
+            entries: BTreeMap::new(),
+        };
+        // A path that has gone since it was named holds nothing, but a server's is denied on trust.
+        let named = settings.hidden.iter().filter(|path| codex.is_remote() || answers.0.contains_key(*path));
+        files.hidden.extend(named.map(|path| answers.physical(path)));
+        let root = facts.checkout.iter().flat_map(|checkout| &checkout.folders);
+        files.needed.extend(root.filter(|folder| !settings.hidden.contains(folder)).cloned());
+        if !hides_credentials {
+            return Ok(files);
+        }
+        files.hidden.extend(Some(files.codex_home.clone()).filter(can_hide));
+        if settings.setup == Mode::Default {
+            let has_skills = answers.0.get(&skills).is_some_and(|all| all.entries.keys().any(|name| name != ".system"));
+            let in_a_worktree = answers.physical(&settings.cwd).starts_with(answers.physical(&worktrees));
+            let used = [(skills, has_skills), (memories, facts.config.remembers()), (worktrees, in_a_worktree)];
+            let used: Vec<_> = used.into_iter().filter_map(|(folder, is_used)| is_used.then_some(folder)).collect();
+            files.needed.extend(answers.existing(&used));
+        }
+        // Codex's sandbox fails if its helpers are denied inside a folder that it may write.
+        let may_write = [&settings.cwd].into_iter().chain(&settings.writable).map(|folder| answers.physical(folder));
+        let mut may_write = may_write.chain(files.temporary.iter().cloned());
+        if may_write.any(|folder| files.codex_home.starts_with(folder)) || files.shows_codex_home() {
+            files.needed.extend(answers.existing(&[helpers]));
+        }
+        Ok(files)
+    }
+
+    /// Whether the nearest path at or above this one that is hidden or needed is a hidden one.
+    pub(in crate::setup) fn is_hidden(&self, path: &Path) -> bool {
+        let mut ancestors = path.ancestors();
+        let nearest = ancestors.find(|above| self.hidden.contains(*above) || self.needed.contains(*above));
+        nearest.is_some_and(|nearest| !self.needed.contains(nearest))
+    }
+
+    /// Whether Codex's home can't be hidden as one folder, although the caller has not opened it.
+    pub(in crate::setup) fn shows_codex_home(&self) -> bool {
+        let holds_a_needed_path = self.needed.iter().any(|path| path.starts_with(&self.codex_home));
+        !self.readable.contains(&self.codex_home) && (holds_a_needed_path || !self.is_hidden(&self.codex_home))
+    }
+}
+
+impl Facts {
+    /// What an isolated session is there to read.
+    pub(in crate::setup) fn opened<'a>(&'a self, settings: &'a Settings) -> impl Iterator<Item = &'a PathBuf> {
+        let checkout = self.checkout.iter().flat_map(|checkout| checkout.folders.iter().chain([&checkout.cwd]));
+        checkout.chain(&settings.readable).chain(&self.files.readable).chain(&settings.writable)
+    }
+
+    fn database_folder(&self) -> Option<PathBuf> {
+        let pinned = self.requirements.as_ref().and_then(|limits| limits.sqlite_home.clone());
+        pinned.map(PathBuf::from).or_else(|| self.config.sqlite_home.clone())
+    }
+}
