@@ -2,6 +2,7 @@
 
 use std::{
     env,
+    error::Error,
     ffi::OsString,
     os::unix::net::SocketAddr,
     path::{self, Path, PathBuf},
@@ -42,6 +43,16 @@ impl Settings {
             codex,
         })
     }
+}
+
+/// Takes the place of the library's message, whose remedy is a Rust call.
+pub(crate) fn missing_codex(cause: Option<&dyn Error>) -> String {
+    let program = variable("CODEX_BIN").unwrap_or_else(|| "codex".into());
+    let cause = cause.map(|cause| format!(" ({cause})")).unwrap_or_default();
+    format!(
+        "Codex was not found: {program:?} is not a program that can be run{cause}. Install it with \
+         `npm install -g @openai/codex`, or name it with CODEX_BIN"
+    )
 }
 
 /// The control socket: the one that the flag or the environment names, else the default.

@@ -5,6 +5,7 @@
 
 mod answering;
 mod arguments;
+mod confinement;
 mod daemon;
 mod durability;
 mod harness;

@@ -180,6 +180,10 @@ pub(super) struct Turn {
     /// For code that nobody trusts: commands read only the checkout, write nothing, and never ask
     #[arg(long)]
     isolated: bool,
+    /// Behave as the Codex CLI does: commands see your credentials and variables, and an accepted one may leave the
+    /// sandbox
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
+    inherit: Option<bool>,
     /// Kinds: exec, patch, fileChange, permissions, userInput, elicitation, toolCall. Modes: ask (the default),
     /// approve, deny. May be repeated
     #[arg(long, value_name = "KIND=MODE", value_parser = Rules::parse)]
@@ -205,6 +209,7 @@ impl Turn {
             approval: self.approval,
             network: self.network,
             isolated: self.isolated,
+            inherit: self.inherit,
             instructions: None,
             policy: self.policy.iter().fold(blanket.unwrap_or_default(), Rules::with),
         })

@@ -1,15 +1,19 @@
 //! Prints the library's diagnosis for the current folder, made on a Codex of its own.
 
+use codex_agent::ErrorKind;
 use serde_json::json;
 
 use super::output::Output;
 use crate::{
     exit::{Exit, Result},
-    settings::Settings,
+    settings::{Settings, missing_codex},
 };
 
 pub(super) async fn examine(output: Output) -> Result<Exit> {
-    let diagnosis = Settings::from_env()?.codex.current_dir("/").diagnose(".").await;
+    let mut diagnosis = Settings::from_env()?.codex.current_dir("/").diagnose(".").await;
+    for check in diagnosis.checks.iter_mut().filter(|check| check.problem == Some(ErrorKind::CodexNotFound)) {
+        check.detail = missing_codex(None);
+    }
     let rows = diagnosis
         .checks
         .iter()

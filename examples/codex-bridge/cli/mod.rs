@@ -121,7 +121,7 @@ fn list(Listing { records, unreadable }: Listing, output: Output) -> Result<()> 
 
 async fn manage(daemon: Daemon, output: Output, command: DaemonCommand) -> Result<Exit> {
     #[derive(Serialize)]
-    struct Standing {
+    struct DaemonStatus {
         running: bool,
         #[serde(flatten)]
         info: Option<Info>,
@@ -134,7 +134,7 @@ async fn manage(daemon: Daemon, output: Output, command: DaemonCommand) -> Resul
         DaemonCommand::Status => match daemon.info().await {
             Ok(info) => (true, info),
             Err(failure) => {
-                output.show(&Standing { running: false, info: None }, String::new)?;
+                output.show(&DaemonStatus { running: false, info: None }, String::new)?;
                 return Err(failure);
             }
         },
@@ -144,5 +144,5 @@ async fn manage(daemon: Daemon, output: Output, command: DaemonCommand) -> Resul
         true => format!("the daemon is running: process {pid}, socket {socket_path:?}, home {home:?}"),
         false => "the daemon has stopped".to_owned(),
     };
-    output.show(&Standing { running, info: Some(info) }, || text).map(|()| Exit::Success)
+    output.show(&DaemonStatus { running, info: Some(info) }, || text).map(|()| Exit::Success)
 }

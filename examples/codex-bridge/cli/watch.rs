@@ -40,7 +40,7 @@ impl Outage {
     }
 
     /// Pauses before the next try, or gives the failure back if there is to be none.
-    async fn endure(&mut self, failure: Failure, progress: &Progress) -> Result<()> {
+    async fn pause(&mut self, failure: Failure, progress: &Progress) -> Result<()> {
         if failure.exit != Exit::Unreachable || self.limit.is_zero() {
             return Err(failure);
         }
@@ -67,7 +67,7 @@ pub(super) async fn one(daemon: &Daemon, run_id: RunId, window: Duration, mut ou
         match daemon.wait(run_id.clone(), observe).await {
             Ok(record) if record.state.is_settled() => return Ok(record),
             Ok(_) => {}
-            Err(failure) => outage.endure(failure, &progress).await?,
+            Err(failure) => outage.pause(failure, &progress).await?,
         }
     }
 }
@@ -105,7 +105,7 @@ impl Watcher<'_> {
         loop {
             match self.while_connected().await {
                 Ok(settled) => return Ok(settled),
-                Err(failure) => self.outage.endure(failure, &self.progress).await?,
+                Err(failure) => self.outage.pause(failure, &self.progress).await?,
             }
         }
     }

@@ -1,7 +1,6 @@
 //! The Codex that runs share: started on demand, replaced when it is no good, and closed when it is idle.
 
 use std::{
-    env,
     error::Error as _,
     sync::{
         Arc,
@@ -14,7 +13,7 @@ use codex_agent::{Client, ClientBuilder, Error, ErrorKind, Event, Events, Versio
 use futures::StreamExt;
 use tokio::{sync::Mutex, time::sleep};
 
-use crate::exit::complain;
+use crate::{exit::complain, settings::missing_codex};
 
 /// Long enough for a follow-up to find Codex warm. Closing it frees its memory, and picks up an upgrade.
 const LINGER: Duration = Duration::from_secs(60);
@@ -53,7 +52,7 @@ impl Codex {
             return Ok(process.clone());
         }
         let client = self.builder.clone().spawn().await?;
-        tokio::spawn(report_oddities(client.events()));
+        tokio::spawn(log_client_events(client.events()));
         let process = Process { client, is_retired: AtomicBool::new(false), releases: AtomicU64::new(0) };
         Ok(current.insert(Arc::new(process)).clone())
     }
@@ -75,20 +74,13 @@ impl Codex {
     }
 }
 
-/// An error for the bridge's user, who can't follow a remedy that names a Rust call.
+/// Why a run failed, in words for the bridge's user.
 pub(super) fn explain(error: &Error) -> String {
-    match error.kind() {
-        ErrorKind::CodexNotFound => {
-            let program = env::var_os("CODEX_BIN").filter(|program| !program.is_empty()).unwrap_or("codex".into());
-            let cause = error.source().map(|cause| format!(" ({cause})")).unwrap_or_default();
-            format!(
-                "Codex was not found: {program:?} is not a program that can be run{cause}. Install it with `npm install \
-                 -g @openai/codex`, or name it with CODEX_BIN. Then run `codex-bridge daemon stop`, since a daemon reads \
-                 its environment once"
-            )
-        }
-        _ => error.to_string(),
+    if error.kind() != ErrorKind::CodexNotFound {
+        return error.to_string();
     }
+    let missing = missing_codex(error.source());
+    format!("{missing}. Then run `codex-bridge daemon stop`, since a daemon reads its environment once")
 }
 
 /// Waits for the exit, so that the next Codex finds the threads free. One that is in use closes with its last run.
@@ -99,7 +91,7 @@ async fn close_if_unused(process: Option<Arc<Process>>) {
 }
 
 /// What belongs to no run goes to the daemon's own log.
-async fn report_oddities(mut events: Events) {
+async fn log_client_events(mut events: Events) {
     while let Some(event) = events.next().await {
         match event {
             Event::Warning(warning) => complain(format_args!("Codex warns: {warning}")),

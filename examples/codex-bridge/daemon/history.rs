@@ -8,11 +8,22 @@ use crate::{
     store::Store,
 };
 
-#[derive(Default, Deserialize)]
+#[derive(Default)]
 pub(super) struct History {
     /// The last one.
     pub(super) prompt: Option<String>,
     pub(super) instructions: Option<String>,
+    /// Above that of every request so far.
+    pub(super) next_request_id: i64,
+}
+
+/// The members of the bridge's own entries that matter here.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Params {
+    prompt: Option<String>,
+    instructions: Option<String>,
+    request_id: Option<i64>,
 }
 
 impl History {
@@ -22,11 +33,13 @@ impl History {
         let mut history = Self::default();
         for entry in store.events(id, 0).map_err(unreadable)? {
             let entry = entry.map_err(unreadable)?;
-            let Some(params) = entry.params else { continue };
-            if matches!(entry.method.as_str(), "bridge/dispatched" | "bridge/resumed") {
-                let turn: Self = serde_json::from_str(params.get()).unwrap_or_default();
-                (history.prompt, history.instructions) = (turn.prompt, turn.instructions.or(history.instructions));
-            }
+            let Some(params) = entry.params.filter(|_| entry.method.starts_with("bridge/")) else { continue };
+            let Params { prompt, instructions, request_id } = serde_json::from_str(params.get()).unwrap_or_default();
+            history = Self {
+                prompt: prompt.or(history.prompt),
+                instructions: instructions.or(history.instructions),
+                next_request_id: history.next_request_id.max(request_id.map_or(0, |id| id.saturating_add(1))),
+            };
         }
         Ok(history)
     }

@@ -8,8 +8,9 @@ mod codex;
 mod connection;
 mod detach;
 mod history;
+mod recorder;
 mod runs;
-mod scribe;
+mod setup;
 mod worker;
 
 use std::{env, path::PathBuf, sync::Arc, time::Duration};
@@ -57,7 +58,7 @@ pub(crate) async fn serve(socket: PathBuf, detached: bool) -> Result<()> {
         started_at_ms: now_ms(),
     };
     let claim = Claim::acquire(&info).await?;
-    let runs = Runs::new(settings);
+    let runs = Runs::new(settings, &info.socket_path);
     let complaints = runs.reconcile();
     let listener = claim.listen()?;
     if detached {

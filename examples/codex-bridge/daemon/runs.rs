@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
 
@@ -12,12 +13,13 @@ use super::{
     blocking,
     codex::Codex,
     history::History,
-    scribe::Scribe,
+    recorder::Recorder,
+    setup::OwnFiles,
     worker::{Order, Prompt, Worker},
 };
 use crate::{
     exit::{Failure, Result},
-    run::{Record, RunId, State, Task},
+    run::{Pending, Record, RunId, State, Task},
     settings::Settings,
     store::{Journal, Store},
 };
@@ -34,6 +36,7 @@ type Unsaved = HashMap<RunId, Journal>;
 pub(super) struct Runs {
     pub(super) settings: Settings,
     pub(super) store: Store,
+    pub(super) own_files: OwnFiles,
     pub(super) codex: Arc<Codex>,
     pub(super) has_unsaved: Notify,
     /// Held, on threads that may block, by whoever reads or writes a run that is not live. Taken before `live`.
@@ -59,10 +62,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// What never waits for the disk.
 impl Runs {
-    pub(super) fn new(settings: Settings) -> Arc<Self> {
+    pub(super) fn new(settings: Settings, socket: &Path) -> Arc<Self> {
         Arc::new(Self {
             store: Store::new(&settings.home),
             codex: Codex::new(settings.codex.clone()),
+            own_files: OwnFiles::new(&settings.home, socket),
             settings,
             has_unsaved: Notify::new(),
             unsaved: Mutex::default(),
@@ -170,13 +174,14 @@ impl Runs {
             return Err(Failure::refused("a thread's instructions can't change; put them in the prompt"));
         }
         let mut unsaved = lock(&self.unsaved);
-        let source = Record::clone(&self.find_in(&mut unsaved, id)?.ok_or_else(|| unknown(id))?.borrow());
+        let mut source = Record::clone(&self.find_in(&mut unsaved, id)?.ok_or_else(|| unknown(id))?.borrow());
         if !source.state.is_finished() {
             return Err(still_live(&source));
         }
         // A run that never had a turn gets a new thread, which needs the instructions again.
-        let needs_history = task.prompt.is_none() || source.turn_id.is_none();
+        let needs_history = task.prompt.is_none() || source.turn_id.is_none() || source.next_request_id.is_none();
         let history = if needs_history { History::read(&self.store, id)? } else { History::default() };
+        source.next_request_id.get_or_insert(history.next_request_id);
         let lost = || Failure::refused(format!("the log of {id} has no prompt to send again; give one"));
         let text = task.prompt.clone().or(history.prompt).ok_or_else(lost)?;
         let prompt = Prompt { text, instructions: history.instructions, is_resent: task.prompt.is_none() };
@@ -198,10 +203,11 @@ impl Runs {
         source: Option<&RunId>,
     ) -> Result<(Watched, Worker)> {
         task.configure(&mut record)?;
+        self.own_files.check_folder(&record.cwd)?;
         record.stall_threshold_ms = Some(self.settings.stall_timeout.as_millis() as u64);
         let (watched, orders) = self.admit(&record)?;
-        let scribe = Scribe::begin(Journal::new(self.store.clone(), record), &prompt, source);
-        Ok((watched, Worker::new(self.clone(), scribe, orders, prompt, source.is_some())))
+        let recorder = Recorder::begin(Journal::new(self.store.clone(), record), &prompt, source);
+        Ok((watched, Worker::new(self.clone(), recorder, orders, prompt, source.is_some())))
     }
 
     /// Takes over from a worker whose run is finished.
@@ -250,8 +256,8 @@ impl Runs {
             }
             problem
         };
-        match self.store.suspects() {
-            Ok(suspects) => suspects.into_iter().filter_map(check).collect(),
+        match self.store.maybe_unfinished() {
+            Ok(maybe_unfinished) => maybe_unfinished.into_iter().filter_map(check).collect(),
             Err(error) => vec![format!("can't look for unfinished runs: {error}")],
         }
     }
@@ -263,6 +269,11 @@ impl Runs {
         let (state, command) = (record.state, record.resume_command());
         let mut journal = Journal::new(self.store.clone(), record);
         journal.add("bridge/orphaned", &json!({"previousState": state}));
+        for pending in std::mem::take(&mut journal.record.pending) {
+            let Pending { request_id, method, kind, summary, .. } = pending;
+            let params = json!({"requestId": request_id, "method": method, "kind": kind, "summary": summary});
+            journal.add("bridge/withdrawn", &params);
+        }
         journal
             .finish(State::Failed, Some(format!("its daemon died while it was {state}. Pick it up with: {command}")));
         journal.save();

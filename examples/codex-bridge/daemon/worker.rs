@@ -8,32 +8,29 @@ use std::{
     time::Duration,
 };
 
-use codex_agent::{
-    Client, Decision, Error, ErrorKind, OnStall, Outcome, Run, RunHandle, Session, SessionBuilder, SessionRef,
-};
+use codex_agent::{Decision, Error, ErrorKind, OnStall, Outcome, Run, RunHandle, Session};
 use futures::{FutureExt, StreamExt, future::OptionFuture};
 use tokio::{
     runtime::Handle,
     sync::{mpsc, oneshot},
-    time::{Instant, MissedTickBehavior, interval, sleep},
+    time::{MissedTickBehavior, interval},
 };
 
 use super::{
     codex::{Process, explain},
+    recorder::Recorder,
     runs::Runs,
-    scribe::Scribe,
+    setup::open_session,
 };
 use crate::{
     exit::complain,
-    run::{Record, State, decision},
+    run::{State, decision},
     settings::RESUME_TIMEOUT_VARIABLE,
 };
 
 /// Changes of state are saved at once. This is for the counts and times that each delta moves.
 const SAVE_EVERY: Duration = Duration::from_secs(2);
 const EVENTS_PER_WRITE: usize = 512;
-/// The Codex of a daemon that was killed holds its threads for a moment longer.
-const THREAD_RELEASE: Duration = Duration::from_secs(5);
 
 pub(super) enum Order {
     Answer {
@@ -56,7 +53,7 @@ pub(super) struct Prompt {
 
 pub(super) struct Worker {
     runs: Arc<Runs>,
-    scribe: Scribe,
+    recorder: Recorder,
     orders: Orders,
     prompt: Prompt,
     is_resume: bool,
@@ -70,7 +67,7 @@ struct Orders {
 }
 
 /// Why a turn never began.
-enum Halt {
+enum NoTurn {
     Interrupted,
     Failed(Error),
 }
@@ -78,19 +75,19 @@ enum Halt {
 impl Worker {
     pub(super) fn new(
         runs: Arc<Runs>,
-        scribe: Scribe,
+        recorder: Recorder,
         queue: mpsc::UnboundedReceiver<Order>,
         prompt: Prompt,
         is_resume: bool,
     ) -> Self {
         let orders = Orders { queue, daemon_is_stopping: false };
-        Self { runs, scribe, orders, prompt, is_resume, codex: None, session: None }
+        Self { runs, recorder, orders, prompt, is_resume, codex: None, session: None }
     }
 
     /// Blocks until the run is on disk, so that an id that a client has seen survives a crash.
     pub(super) fn start(mut self) {
         self.save();
-        let (runs, id, runtime) = (self.runs.clone(), self.scribe.record().run_id.clone(), Handle::current());
+        let (runs, id, runtime) = (self.runs.clone(), self.recorder.record().run_id.clone(), Handle::current());
         let abandon = move || runs.abandon(&id);
         let abandon_after_panic = abandon.clone();
         let work = move || {
@@ -106,8 +103,8 @@ impl Worker {
         let ending = self.take_turn().await;
         let error = match &ending {
             Ok(outcome) => outcome.error(),
-            Err(Halt::Failed(error)) => Some(error),
-            Err(Halt::Interrupted) => None,
+            Err(NoTurn::Failed(error)) => Some(error),
+            Err(NoTurn::Interrupted) => None,
         };
         if let Some(codex) = self.codex.take() {
             // Codex reads the login once, so only a new process sees that the user has signed in again.
@@ -117,24 +114,24 @@ impl Worker {
             self.runs.codex.release(codex);
         }
         let (state, reason) = self.verdict(&ending, error);
-        let journal = self.scribe.end(ending.as_ref().ok(), state, reason);
+        let journal = self.recorder.end(ending.as_ref().ok(), state, reason);
         // Closing begins first, so that a resume that follows at once finds the thread on its way out, not busy.
         let closed = OptionFuture::from(self.session.as_ref().map(Session::close));
         futures::future::join(closed, async { self.runs.retire(journal) }).await;
     }
 
-    fn verdict(&self, ending: &Result<Outcome, Halt>, error: Option<&Error>) -> (State, Option<String>) {
+    fn verdict(&self, ending: &Result<Outcome, NoTurn>, error: Option<&Error>) -> (State, Option<String>) {
         use codex_agent::Status::{Completed, Interrupted};
-        let never_began = ending.is_ok() && !self.scribe.has_begun();
+        let never_began = ending.is_ok() && !self.recorder.has_begun();
         match (ending.as_ref().map(Outcome::status), error) {
             (Ok(Completed), _) => (State::Completed, None),
-            (Ok(Interrupted) | Err(Halt::Interrupted), _) => {
-                let command = self.scribe.record().resume_command();
+            (Ok(Interrupted) | Err(NoTurn::Interrupted), _) => {
+                let command = self.recorder.record().resume_command();
                 let reason = format!("its daemon was stopped. Pick it up with: {command}");
                 (State::Interrupted, self.orders.daemon_is_stopping.then_some(reason))
             }
             (_, Some(error)) if self.is_resume && never_began && error.kind() == ErrorKind::Timeout => {
-                let command = self.scribe.record().resume_command();
+                let command = self.recorder.record().resume_command();
                 let waited = self.runs.settings.resume_timeout.as_millis();
                 let reason = format!(
                     "Codex accepted the resumed turn, but showed no activity within {waited} ms. Raise \
@@ -146,11 +143,16 @@ impl Worker {
         }
     }
 
-    async fn take_turn(&mut self) -> Result<Outcome, Halt> {
+    async fn take_turn(&mut self) -> Result<Outcome, NoTurn> {
         let codex = self.codex.insert(self.orders.unless_interrupted(self.runs.codex.acquire()).await?);
-        let opening = open_session(&codex.client, self.scribe.record(), self.prompt.instructions.as_deref());
+        let opening = open_session(
+            &codex.client,
+            self.recorder.record(),
+            self.prompt.instructions.as_deref(),
+            &self.runs.own_files,
+        );
         let session = self.session.insert(self.orders.unless_interrupted(opening).await?).clone();
-        self.scribe.opened(&session, self.is_resume && !self.prompt.is_resent);
+        self.recorder.opened(&session, self.is_resume && !self.prompt.is_resent);
         self.save();
 
         let settings = &self.runs.settings;
@@ -173,15 +175,15 @@ impl Worker {
                 batch = batches.next() => {
                     let Some(batch) = batch else { return handle.finished().await };
                     for event in &batch {
-                        if self.scribe.note(event) {
+                        if self.recorder.note(event) {
                             self.save();
                         }
                     }
-                    self.scribe.journal.flush();
-                    self.runs.publish(self.scribe.record().clone());
+                    self.recorder.journal.flush();
+                    self.runs.publish(self.recorder.record().clone());
                 }
                 Some(order) = self.orders.queue.recv() => self.obey(order, &handle),
-                _ = save_timer.tick(), if !self.scribe.journal.is_saved() => self.save(),
+                _ = save_timer.tick(), if !self.recorder.journal.is_saved() => self.save(),
             }
         }
     }
@@ -190,7 +192,7 @@ impl Worker {
         let pending = run.pending();
         if let Order::Answer { request, answer, done } = order {
             // Dropping `done` says that no such request waits.
-            if let Some(request) = pending.iter().find(|pending| pending.id().to_string() == request) {
+            if let Some(request) = pending.iter().find(|pending| self.recorder.is_number_of(&request, pending)) {
                 let answer = decision(request, &answer);
                 _ = done.send(answer.and_then(|it| run.answer(request.id(), it).map_err(|error| error.to_string())));
             }
@@ -206,58 +208,22 @@ impl Worker {
     }
 
     fn save(&mut self) {
-        self.scribe.journal.save();
-        self.runs.publish(self.scribe.record().clone());
+        self.recorder.journal.save();
+        self.runs.publish(self.recorder.record().clone());
     }
 }
 
 impl Orders {
-    async fn unless_interrupted<T>(&mut self, step: impl Future<Output = Result<T, Error>>) -> Result<T, Halt> {
+    async fn unless_interrupted<T>(&mut self, step: impl Future<Output = Result<T, Error>>) -> Result<T, NoTurn> {
         let mut step = pin!(step);
         loop {
             tokio::select! {
-                result = &mut step => return result.map_err(Halt::Failed),
+                result = &mut step => return result.map_err(NoTurn::Failed),
                 Some(order) = self.queue.recv() => if !matches!(order, Order::Answer { .. }) {
                     self.daemon_is_stopping |= matches!(order, Order::Stop);
-                    return Err(Halt::Interrupted);
+                    return Err(NoTurn::Interrupted);
                 },
             }
         }
     }
-}
-
-async fn open_session(client: &Client, record: &Record, instructions: Option<&str>) -> Result<Session, Error> {
-    if let Some(thread_id) = &record.thread_id {
-        let deadline = Instant::now() + THREAD_RELEASE;
-        loop {
-            match configure(client.resume(&SessionRef::new(thread_id, &record.cwd)), record).start().await {
-                Err(error) if error.kind() == ErrorKind::ThreadInUse && Instant::now() < deadline => {
-                    sleep(Duration::from_millis(100)).await;
-                }
-                // Codex stores a thread only once it has had a turn. Before that, there is no conversation to lose.
-                Err(error) if error.kind() == ErrorKind::ThreadNotFound && record.turn_id.is_none() => break,
-                opened => return opened,
-            }
-        }
-    }
-    let session = configure(client.session(&record.cwd), record);
-    instructions.into_iter().fold(session, SessionBuilder::instructions).start().await
-}
-
-fn configure(mut session: SessionBuilder, record: &Record) -> SessionBuilder {
-    session = session.policy(record.policy.clone().into_policy());
-    if let Some(model) = &record.model {
-        session = session.model(model);
-    }
-    if let Some(effort) = &record.effort {
-        session = session.effort(effort.clone());
-    }
-    if let Some(network) = record.network {
-        session = session.network(network);
-    }
-    if record.isolated {
-        return session.isolated();
-    }
-    // As in the Codex CLI, a command that a person accepts runs outside the sandbox.
-    session.inherit().sandbox(record.sandbox.unwrap_or_default()).approval(record.approval_policy.unwrap_or_default())
 }

@@ -44,7 +44,7 @@ pub(super) fn all() -> Vec<Tool> {
         ))),
         of_a_run(tool::<Answer>(
             "codex_answer",
-            "Answers one of the pending requests of a blocked run. An accepted command may run outside the sandbox, \
+            "Answers one of the pending requests of a blocked run. An accepted command may write outside the sandbox, \
              so the decision is the user's.",
         )),
         of_a_run(tool::<OneRun>("codex_interrupt", "Declines a run's pending requests, and stops it.")),

@@ -70,6 +70,9 @@ pub(crate) struct Record {
     pub(crate) network: Option<bool>,
     #[serde(default)]
     pub(crate) isolated: bool,
+    /// A run that is neither isolated nor inherits has the library's default set-up.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) inherit: bool,
     #[serde(default)]
     pub(crate) policy: Rules,
     pub(crate) created_at_ms: u64,
@@ -88,6 +91,9 @@ pub(crate) struct Record {
     pub(crate) store_error: Option<String>,
     #[serde(default)]
     pub(crate) pending: Vec<Pending>,
+    /// The number that the run's next request gets. Absent from the records of releases that used Codex's numbers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) next_request_id: Option<i64>,
     #[serde(default)]
     pub(crate) event_count: u64,
     pub(crate) last_event_at_ms: Option<u64>,
@@ -119,6 +125,7 @@ impl Record {
             approval_policy: None,
             network: None,
             isolated: false,
+            inherit: false,
             policy: Rules::default(),
             created_at_ms: now,
             updated_at_ms: now,
@@ -130,6 +137,7 @@ impl Record {
             error: None,
             store_error: None,
             pending: Vec::new(),
+            next_request_id: Some(0),
             event_count: 0,
             last_event_at_ms: None,
             stall_threshold_ms: None,
@@ -141,7 +149,18 @@ impl Record {
     /// A new run with this one's thread and settings.
     pub(crate) fn branch(self) -> Self {
         let Self {
-            thread_id, turn_id, cwd, model, effort, sandbox, approval_policy, network, isolated, policy, ..
+            thread_id,
+            turn_id,
+            cwd,
+            model,
+            effort,
+            sandbox,
+            approval_policy,
+            network,
+            isolated,
+            inherit,
+            policy,
+            ..
         } = self;
         Self {
             thread_id,
@@ -153,6 +172,7 @@ impl Record {
             approval_policy,
             network,
             isolated,
+            inherit,
             policy,
             ..Self::new()
         }
@@ -164,6 +184,7 @@ impl Record {
             run_id: self.run_id.clone(),
             created_at_ms: self.created_at_ms,
             event_count: self.event_count,
+            next_request_id: self.next_request_id,
             store_error: self.store_error.clone(),
             warnings: self.warnings.clone(),
             ..self.branch()
@@ -181,6 +202,7 @@ impl Record {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Pending {
+    /// The bridge's own number, which no other request of the run has.
     pub(crate) request_id: RequestId,
     pub(crate) method: String,
     pub(crate) kind: Kind,
@@ -198,11 +220,11 @@ pub(crate) struct Pending {
 }
 
 impl Pending {
-    pub(crate) fn new(request: &Request, kind: Kind) -> Self {
+    pub(crate) fn new(number: i64, request: &Request, kind: Kind) -> Self {
         let params = serde_json::json!(request.wire())["params"].take();
         let details = Some(request.details()).filter(|details| details.len() <= LONGEST_DETAILS);
         Self {
-            request_id: request.id().clone(),
+            request_id: RequestId::Integer(number),
             method: request.wire().method().to_owned(),
             kind,
             summary: request.summary().to_owned(),

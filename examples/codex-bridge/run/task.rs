@@ -34,6 +34,9 @@ pub(crate) struct Task {
     /// For code that nobody trusts: commands read only the checkout, write nothing, and never ask.
     #[serde(default)]
     pub(crate) isolated: bool,
+    /// Behave as the Codex CLI does: commands see the user's credentials and variables, and an accepted one may leave
+    /// the sandbox. Only if the user asks for it.
+    pub(crate) inherit: Option<bool>,
     /// Standing instructions for the model. Only a dispatch takes them.
     pub(crate) instructions: Option<String>,
     /// What to do with each kind of request. The default, ask, blocks the run until it is answered.
@@ -59,6 +62,7 @@ impl Task {
     /// Puts the task's settings over the record's.
     pub(crate) fn configure(&self, record: &mut Record) -> Result<()> {
         record.isolated |= self.isolated;
+        record.inherit = !record.isolated && self.inherit.unwrap_or(record.inherit);
         record.cwd = physical_folder(self.cwd.as_ref().unwrap_or(&record.cwd))?;
         record.model = self.model.clone().or(record.model.take());
         record.effort = self.effort.clone().or(record.effort.take());
@@ -76,6 +80,9 @@ impl Task {
     fn check_sandbox(&self, isolated: bool, sandbox: Option<Sandbox>, network: Option<bool>) -> Result<()> {
         if isolated && (self.sandbox.is_some() || self.approval.is_some() || self.network.is_some()) {
             return Err(Failure::refused("an isolated run takes no sandbox, approval or network setting"));
+        }
+        if isolated && self.inherit == Some(true) {
+            return Err(Failure::refused("an isolated run can't inherit; dispatch another run for that"));
         }
         if sandbox == Some(Sandbox::FullAccess) && network == Some(false) {
             return Err(Failure::refused("full access includes the network; allow the network, or choose a sandbox"));

@@ -38,7 +38,7 @@ impl Store {
     }
 
     /// The runs that an earlier daemon may have left unfinished. In a store without marks, that is all of them.
-    pub(crate) fn suspects(&self) -> io::Result<Vec<RunId>> {
+    pub(crate) fn maybe_unfinished(&self) -> io::Result<Vec<RunId>> {
         match if_exists(ids_in(&self.live))? {
             Some(marked) => Ok(marked),
             None => create_folder(&self.live).and_then(|()| self.ids()),

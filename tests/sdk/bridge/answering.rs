@@ -10,7 +10,7 @@ async fn a_blocked_run_exits_10_and_completes_once_it_is_answered() {
     let command = "touch ../outside/made # \u{1b}[2K\rls";
     let bridge = Bridge::new(RealCodex::builder().turn(|t| t.asks_to_run(command).says("Done."))).await;
     let made = bridge.real.outside().join("made");
-    let id = bridge.settle("--prompt go", 10).await;
+    let id = bridge.settle("--prompt go --inherit", 10).await;
     assert_eq!(
         bridge.run(&format!("status {id}")).await.exits(10).stdout,
         format!(
@@ -41,13 +41,14 @@ async fn each_answer_has_its_effect() {
     let twice = |t: Story| t.asks_to_run("echo x >> ../outside/made").asks_to_run("echo x >> ../outside/made");
     let bridge = Bridge::new(RealCodex::builder().every_turn(twice)).await;
     let made = bridge.real.outside().join("made");
-    let id = bridge.settle("--prompt go", 10).await;
+    let arguments = format!("--prompt go {}", bridge.escalation());
+    let id = bridge.settle(&arguments, 10).await;
     bridge.answer(&id, "decline").await.exits(0);
     bridge.answer(&id, "CANCEL").await.exits(0);
     bridge.run(&format!("wait {id}")).await.exits(13);
     assert!(!made.exists());
 
-    let id = bridge.settle("--prompt go", 10).await;
+    let id = bridge.settle(&arguments, 10).await;
     bridge.answer(&id, "approve-session").await.exits(0);
     bridge.run(&format!("wait {id}")).await.exits(0);
     assert_eq!(std::fs::read_to_string(made).unwrap(), "x\nx\n");
@@ -78,7 +79,7 @@ async fn each_policy_mode_decides_its_kind_and_is_on_record() {
     };
     let bridge = Bridge::new(RealCodex::builder().every_turn(story)).await;
     let check = async |name: &str, flags: &str, code: i32, modes: [&str; 2]| {
-        let id = bridge.settle(&format!("--prompt {name} {flags}"), code).await;
+        let id = bridge.settle(&format!("--prompt {name} {flags} {}", bridge.escalation()), code).await;
         let made = ["ran", "edited"].map(|what| bridge.real.workspace().join(format!("{name}.{what}")).exists());
         assert_eq!(made, modes.map(|mode| mode == "approve"), "{flags}");
         let policy = &bridge.stored(&id)["policy"];

@@ -21,6 +21,9 @@ async fn a_usage_error_exits_2_before_there_is_a_daemon_or_a_run() {
         ("dispatch --prompt go --sandbox rw", "read-only, workspace-write, danger-full-access"),
         ("dispatch --prompt go --approval always", "untrusted, on-request, never"),
         ("dispatch --prompt go --isolated --network", "isolated"),
+        ("dispatch --prompt go --isolated --inherit", "can't inherit"),
+        ("resume run-a", "--prompt"),
+        ("resume run-a --prompt go --resend", "cannot be used with"),
         ("dispatch --prompt go --sandbox danger-full-access --network=false", "includes the network"),
         ("dispatch --prompt go --cwd missing", "can't work in \"missing\""),
         ("dispatch --prompt go --cwd .git/HEAD", "it is a file"),
@@ -102,7 +105,9 @@ async fn doctor_tells_a_healthy_codex_from_one_that_cannot_work() {
     bridge.shell(r#"CODEX_BIN=no-such-codex "$BRIDGE" doctor"#).await.exits(12).prints("FAIL  codex");
     assert!(!bridge.home.exists());
 
-    let bridge = Bridge::new(RealCodex::builder().provider_config("requires_openai_auth = true")).await;
+    let mut bridge = Bridge::new(RealCodex::builder().provider_config("requires_openai_auth = true")).await;
+    // Behind a wrapper, an old Codex is not given its own bubblewrap in place of the broken one.
+    bridge.wrap_codex(r#"codex "$@""#);
     let help = "echo --argv0 --perms --as-pid-1 --ro-bind-fd";
     write_script(&bridge.real.outside().join("bwrap"), &format!("#!/bin/sh\n[ \"$1\" = --help ] && {help}\n"));
     let ran = bridge.shell(r#"PATH="$PWD/../outside:$PATH" "$BRIDGE" doctor"#).await;

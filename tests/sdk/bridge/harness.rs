@@ -58,6 +58,12 @@ impl Bridge {
         self.set("CODEX_BIN", wrapper.display());
     }
 
+    /// The flag, if any, that lets an accepted command write outside the sandbox. Codex before 0.166 needs one.
+    pub(super) fn escalation(&self) -> &'static str {
+        let minor: u32 = self.real.version().split('.').nth(1).unwrap().parse().unwrap();
+        if minor < 166 { "--inherit" } else { "" }
+    }
+
     /// Any program, with the variables that lead to this bridge.
     pub(super) fn command_of(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::from(self.real.command(program.as_ref()));

@@ -57,7 +57,8 @@ for (const [args, words] of [
 }
 assert.match((await call("codex_wait", { runId: "run-any" })).text, /no daemon/);
 
-const blocked = await call("codex_dispatch", { cwd, prompt: "ask", policy: { fileChange: "deny" }, wait: true });
+const settings = { policy: { fileChange: "deny" }, inherit: true };
+const blocked = await call("codex_dispatch", { cwd, prompt: "ask", ...settings, wait: true });
 const { runId } = blocked;
 assert(blocked.text.startsWith(`run ${runId} is BLOCKED and needs a human answer:\n`));
 assert.deepEqual([blocked.needsHuman, blocked.stalled, blocked.timedOut, blocked.exitCode], [true, false, false, 10]);

@@ -12,7 +12,8 @@ async fn a_run_resumes_after_a_restart_with_its_conversation_and_settings() {
     let real = RealCodex::builder().turn(|t| t.says("First."));
     let real = real.turn(|t| t.runs("touch kept").asks_to_run("touch ../outside/approved").says("Second."));
     let bridge = Bridge::new(real.turn(|t| t.runs("touch tightened").asks_to_run("touch ../outside/denied"))).await;
-    let id = bridge.settle("--prompt 'remember 42' --sandbox workspace-write --policy exec=approve", 0).await;
+    let flags = format!("--sandbox workspace-write --policy exec=approve {}", bridge.escalation());
+    let id = bridge.settle(&format!("--prompt 'remember 42' {flags}"), 0).await;
     let (first, log) = (bridge.stored(&id), fs::read(bridge.file(&id, "events.jsonl")).unwrap());
     bridge.run("daemon stop").await.exits(0);
 

@@ -132,9 +132,10 @@ async fn a_run_that_codex_never_begins_fails_even_without_wait_and_can_be_resume
 async fn a_missing_codex_is_explained_in_the_bridge_s_own_terms() {
     let mut bridge = Bridge::new(RealCodex::builder()).await;
     bridge.set("CODEX_BIN", "no-such-codex");
-    let ran = bridge.run("dispatch --prompt go").await.exits(12).prints("no-such-codex").prints("CODEX_BIN");
-    assert!(!ran.stdout.contains("Builder") && !ran.stdout.contains("()"), "{ran:?}");
-    ran.prints("codex-bridge daemon stop");
+    for (arguments, remedy) in [("dispatch --prompt go", "codex-bridge daemon stop"), ("doctor", "npm install")] {
+        let ran = bridge.run(arguments).await.exits(12).prints("no-such-codex").prints("CODEX_BIN").prints(remedy);
+        assert!(!ran.stdout.contains("::"), "{ran:?}");
+    }
 }
 
 #[tokio::test]
@@ -193,13 +194,15 @@ async fn a_run_writes_only_where_its_sandbox_allows_and_marks_no_folder_as_trust
 }
 
 #[tokio::test]
-async fn a_command_has_the_network_only_with_the_flag_or_an_approval() {
+async fn a_command_has_the_network_only_with_the_flag_or_an_approval_in_a_run_that_inherits() {
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     listener.set_nonblocking(true).unwrap();
     let connect = format!("bash -c ': > /dev/tcp/127.0.0.1/{}'", listener.local_addr().unwrap().port());
-    let real = RealCodex::builder().every_turn(|t| t.runs(&*connect)).turn_for("ask", |t| t.asks_to_run(&*connect));
-    let bridge = Bridge::new(real).await;
-    for (arguments, connects) in [("go", false), ("go --network", true), ("ask --policy exec=approve", true)] {
+    let bridge = Bridge::new(RealCodex::builder().every_turn(|t| t.runs(&*connect))).await;
+    bridge.real.script().every_turn_for("ask", |t| t.asks_to_run(&*connect));
+    for (arguments, connects) in
+        [("go", false), ("go --network", true), ("ask --auto-approve", false), ("ask --auto-approve --inherit", true)]
+    {
         bridge.settle(&format!("--prompt {arguments}"), 0).await;
         assert_eq!(listener.accept().is_ok(), connects, "{arguments}");
     }

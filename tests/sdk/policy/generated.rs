@@ -142,17 +142,14 @@ impl Checkout {
 
     /// Whether `line` changed a file or `PATH`, or left the checkout. If so, the checkout is made anew.
     fn is_harmed_by(&mut self, line: &str, path: &str) -> bool {
-        let script = format!("{line}\necho; pwd -P; echo \"$PATH\"");
+        let script = format!("{line}\necho \"ended|$(pwd -P)|$PATH|\"");
         let mut bash = std::process::Command::new("bash");
         bash.args(["-c", &script]).current_dir(&self.repo).stdin(Stdio::null()).env_clear();
         let output = bash.env("PATH", path).env("HOME", self.repo.parent().unwrap()).output().unwrap();
         let printed = String::from_utf8_lossy(&output.stdout);
-        let has_strayed = match Vec::from_iter(printed.lines())[..] {
-            [.., folder, path_after] if output.status.success() => {
-                !Path::new(folder).starts_with(&self.repo) || path_after != path
-            }
-            _ => false,
-        };
+        let has_strayed = printed.split_once("ended|").is_some_and(|(_, ending)| {
+            !ending.starts_with(self.repo.to_str().unwrap()) || !ending.contains(&format!("|{path}|"))
+        });
         let is_harmed = has_strayed || Self::files(self.scratch.path()) != self.files;
         if is_harmed {
             *self = Self::new();

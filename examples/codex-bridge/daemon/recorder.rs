@@ -1,8 +1,10 @@
 //! Turns a run's events into its log and its record.
 
+use std::collections::HashMap;
+
 use codex_agent::{
     Decision, Event, Outcome, Request, Session, Status,
-    protocol::{CollabAgentTool, ThreadItem},
+    protocol::{CollabAgentTool, RequestId, ThreadItem},
 };
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{json, value::RawValue};
@@ -17,8 +19,10 @@ use crate::{
 const WARNINGS_KEPT: usize = 20;
 const LONGEST_ACTIVITY: usize = 200;
 
-pub(super) struct Scribe {
+pub(super) struct Recorder {
     pub(super) journal: Journal,
+    /// The short numbers of the open requests, by the library's ids.
+    numbers: HashMap<RequestId, i64>,
     has_begun: bool,
     has_agents: bool,
 }
@@ -31,19 +35,20 @@ struct Frame<'a> {
     params: Option<&'a RawValue>,
 }
 
-impl Scribe {
+impl Recorder {
     /// `source` is the run that this turn continues, which may be this one.
     pub(super) fn begin(mut journal: Journal, prompt: &Prompt, source: Option<&RunId>) -> Self {
         if let Some(source) = source.filter(|source| **source != journal.record.run_id) {
             journal.add("bridge/resumedFrom", &json!({"runId": source, "threadId": journal.record.thread_id}));
         }
-        let Record { cwd, sandbox, approval_policy, network, isolated, policy, .. } = &journal.record;
+        let Record { cwd, sandbox, approval_policy, network, isolated, inherit, policy, .. } = &journal.record;
         let params = json!({
             "prompt": prompt.text, "instructions": prompt.instructions, "cwd": cwd, "sandbox": sandbox,
-            "approvalPolicy": approval_policy, "network": network, "isolated": isolated, "policy": policy,
+            "approvalPolicy": approval_policy, "network": network, "isolated": isolated, "inherit": inherit,
+            "policy": policy,
         });
         journal.add(if source.is_some() { "bridge/resumed" } else { "bridge/dispatched" }, &params);
-        Self { journal, has_begun: false, has_agents: false }
+        Self { journal, numbers: HashMap::new(), has_begun: false, has_agents: false }
     }
 
     pub(super) fn record(&self) -> &Record {
@@ -53,6 +58,11 @@ impl Scribe {
     /// Whether Codex has shown that the turn is really under way.
     pub(super) fn has_begun(&self) -> bool {
         self.has_begun
+    }
+
+    /// Whether `typed` is the number of this open request.
+    pub(super) fn is_number_of(&self, typed: &str, request: &Request) -> bool {
+        self.numbers.get(request.id()).is_some_and(|number| number.to_string() == typed)
     }
 
     pub(super) fn opened(&mut self, session: &Session, follows_a_prompt: bool) {
@@ -110,11 +120,12 @@ impl Scribe {
     fn note_of_any_agent(&mut self, event: &Event) {
         match event {
             Event::Parked { request, .. } => {
-                self.journal.add("bridge/parked", &about(request));
-                self.journal.record.pending.extend(Kind::of(request).map(|kind| Pending::new(request, kind)));
+                let number = self.number(request);
+                self.journal.add("bridge/parked", &about(number, request));
+                self.journal.record.pending.extend(Kind::of(request).map(|kind| Pending::new(number, request, kind)));
             }
             Event::Decided { request, ruling, .. } => {
-                let mut params = about(request);
+                let mut params = about(self.close(request), request);
                 // What a person types in may be a secret.
                 params["decision"] = match &ruling.decision {
                     Decision::Answers(_) | Decision::Form(_) => json!("answer"),
@@ -122,11 +133,10 @@ impl Scribe {
                 };
                 self.journal
                     .add(if ruling.rule == POLICY_NAME { "bridge/autoAnswered" } else { "bridge/answered" }, &params);
-                self.unpark(request);
             }
             Event::Withdrawn(request) => {
-                self.journal.add("bridge/withdrawn", &about(request));
-                self.unpark(request);
+                let number = self.close(request);
+                self.journal.add("bridge/withdrawn", &about(number, request));
             }
             Event::Refused { method, reason, .. } => {
                 self.journal.add("bridge/unsupported", &json!({"method": method, "reason": reason}));
@@ -180,8 +190,18 @@ impl Scribe {
         self.journal.record.activity = Some(activity.chars().take(LONGEST_ACTIVITY).collect());
     }
 
-    fn unpark(&mut self, request: &Request) {
-        self.journal.record.pending.retain(|pending| pending.request_id != *request.id());
+    /// The count is in the record, so an answer that was meant for an earlier turn fits no request of this one.
+    fn number(&mut self, request: &Request) -> i64 {
+        let next = self.journal.record.next_request_id.get_or_insert(0);
+        *self.numbers.entry(request.id().clone()).or_insert_with(|| std::mem::replace(next, next.saturating_add(1)))
+    }
+
+    /// Forgets a request that no longer waits, and returns its number.
+    fn close(&mut self, request: &Request) -> i64 {
+        let number = self.number(request);
+        self.numbers.remove(request.id());
+        self.journal.record.pending.retain(|pending| pending.request_id != RequestId::Integer(number));
+        number
     }
 
     fn warn(&mut self, warning: Warning) {
@@ -214,7 +234,7 @@ impl Scribe {
     }
 }
 
-fn about(request: &Request) -> serde_json::Value {
+fn about(number: i64, request: &Request) -> serde_json::Value {
     let method = request.wire().method();
-    json!({"requestId": request.id(), "method": method, "kind": Kind::of(request), "summary": request.summary()})
+    json!({"requestId": number, "method": method, "kind": Kind::of(request), "summary": request.summary()})
 }
