@@ -71,6 +71,12 @@ pub enum ErrorKind {
     NotPending,
     /// The sandbox does not work, or the settings in force are not the ones asked for.
     Sandbox,
+    /// Going on would lose something: an edit, uncommitted work, a branch or a newer thread. Nothing was changed.
+    Conflict,
+    /// There is no checkpoint of the run, or no run.
+    NoCheckpoint,
+    /// Files could not be recorded, restored or moved, because of the disk or of git.
+    Workspace,
     /// An argument is wrong. Nothing was sent.
     InvalidInput,
     /// The final answer does not have the shape that was asked for.

@@ -21,6 +21,7 @@ pages! {
     #[cfg(feature = "schema")]
     tools,
     recipes,
+    changes,
     #[cfg(feature = "websocket")]
     remote,
     testing,

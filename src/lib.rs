@@ -49,17 +49,19 @@ pub mod testing;
 pub mod tool;
 mod transport;
 mod version;
+mod workspace;
 
-pub use client::{AccountStatus, Call, Client, ClientBuilder, Listing, SignIn, Threads};
+pub use client::{AccountStatus, Call, Client, ClientBuilder, Listing, SignIn, Threads, Worktree};
 pub use error::{Error, ErrorKind, Result, RpcError};
 pub use event::{Event, Events, Outcome, Status};
 pub use input::Input;
 pub use options::{Approval, Effort, Options, Sandbox};
 pub use policy::{Decision, Policy, Request};
 pub use run::{OnStall, Output, Review, Run, RunBuilder, RunHandle};
-pub use session::{Session, SessionBuilder, SessionRef};
+pub use session::{Session, SessionBuilder, SessionRef, Undo};
 pub use tool::Tool;
 #[cfg(feature = "websocket")]
 pub use transport::Remote;
 pub use transport::Transport;
 pub use version::Version;
+pub use workspace::{ChangeKind, Diff, FileDiff};

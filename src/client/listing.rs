@@ -66,7 +66,7 @@ struct Page {
 }
 
 /// The entries of every page. `cursor` is where in the params a page is named.
-pub(super) fn pages<M: Method + Send + 'static, T: DeserializeOwned + Send + 'static>(
+pub(crate) fn pages<M: Method + Send + 'static, T: DeserializeOwned + Send + 'static>(
     client: Client,
     params: M,
     cursor: fn(&mut M) -> &mut Option<String>,

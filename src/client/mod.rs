@@ -3,6 +3,7 @@
 mod account;
 mod api_key;
 mod builder;
+mod bundle;
 mod call;
 mod listing;
 mod rate_limits;
@@ -10,6 +11,7 @@ mod sign_in;
 mod threads;
 mod variables;
 mod windows_sandbox;
+mod worktree;
 
 use std::{
     fmt,
@@ -19,8 +21,10 @@ use std::{
 
 use serde_json::Value;
 
+pub(crate) use self::listing::pages;
 pub use self::{
     account::AccountStatus, builder::ClientBuilder, call::Call, listing::Listing, sign_in::SignIn, threads::Threads,
+    worktree::Worktree,
 };
 use crate::{
     Error, Events, Result, SessionBuilder, Version,

@@ -20,6 +20,7 @@ use crate::{
         ThreadReadParams, ThreadSetNameParams, ThreadSortKey, ThreadSourceKind, ThreadTurnsListParams,
         ThreadUnarchiveParams, Turn, TurnItemsView,
     },
+    workspace,
 };
 
 /// A turn holds its commands' output and its diffs, and a page has to fit in one frame.
@@ -79,15 +80,21 @@ impl Client {
         self.request(ThreadUnarchiveParams::new(thread_id)).await.map(drop)
     }
 
-    /// Deletes a thread for good.
+    /// Deletes a thread for good, with its checkpoints.
     ///
     /// Fails with [`ErrorKind::Busy`] while a session of this client has it open.
     pub async fn delete_thread(&self, thread_id: &str) -> Result<()> {
-        self.once_vacated(thread_id, ThreadDeleteParams::new).await
+        self.once_vacated(thread_id, ThreadDeleteParams::new).await?;
+        let (Ok(home), thread_id) = (self.local_home("a checkpoint"), thread_id.to_owned()) else { return Ok(()) };
+        workspace::blocking(move || workspace::forget_thread(&home, &thread_id)).await
     }
 
     /// Codex would interrupt the thread's turn and unload it under the session.
-    async fn once_vacated<M: Method + 'static>(&self, thread_id: &str, params: fn(String) -> M) -> Result<()> {
+    pub(super) async fn once_vacated<M: Method + 'static>(
+        &self,
+        thread_id: &str,
+        params: fn(String) -> M,
+    ) -> Result<()> {
         _ = self.connection().with(|state| state.vacated(thread_id))?.await;
         let is_not_found = |refusal: &RpcError| refusal.message.ends_with("not found");
         let is_lost = |error: &Error| error.kind() == ErrorKind::Rejected && error.rpc().is_some_and(is_not_found);

@@ -160,16 +160,19 @@ impl Spec {
         Box::pin(async move {
             let (session, key) = (self.session.clone(), self.session.key());
             let connection = session.client().connection();
+            let no_undo = session.no_undo().await;
             let handle = loop {
                 match connection.session(key, |session, cx| session.reserve(&self.plan, cx))?? {
                     Reservation::Made(run) => break session.handle(run),
                     Reservation::Soon(last) => drop(session.handle(last).finished().await),
                 }
             };
+            drop(no_undo);
             let (writer, reader) = streamed.then(backlog).unzip();
             // From here on, leaving early drops the run, which frees the session.
-            let run = Run::new(session.clone(), handle.clone(), reader);
+            let mut run = Run::new(session.clone(), handle.clone(), reader);
             let kickoff = self.kickoff().await?;
+            run.end_after(session.record(handle.clone()).await?);
             connection.session(key, |session, cx| session.launch(handle.key(), kickoff, writer, cx))?;
             handle.accepted().await.map(|()| run)
         })

@@ -12,6 +12,7 @@ use crate::{
     driver::{Connection, lock},
     engine::{self, Context, Progress, RunKey, SessionKey, Watched},
     protocol::RequestId,
+    session::Recorded,
 };
 
 /// Watches and controls a [`Run`](crate::Run) from any task. It keeps nothing alive, and outlasts the run.
@@ -24,17 +25,20 @@ pub struct RunHandle {
     progress: watch::Receiver<Progress>,
     /// What `changed` last reported.
     seen: Mutex<(Status, Vec<RequestId>)>,
+    /// With checkpoints, nobody learns of the ending before this, or their next edit would count as the run's.
+    recorded: Option<Recorded>,
 }
 
 impl RunHandle {
     pub(crate) fn new(connection: &Arc<Connection>, session: SessionKey, (run, progress): Watched) -> Self {
         let seen = Mutex::new(progress.borrow().standing());
-        Self { connection: Arc::downgrade(connection), session, run, progress, seen }
+        Self { connection: Arc::downgrade(connection), session, run, progress, seen, recorded: None }
     }
 
     /// Where the run stands now.
     pub fn status(&self) -> Status {
-        self.progress.borrow().status
+        let status = self.progress.borrow().status;
+        if status.is_finished() && !self.is_recorded() { Status::Running } else { status }
     }
 
     /// Codex's id for the turn, once it has one.
@@ -44,7 +48,7 @@ impl RunHandle {
 
     /// How the run ended, if it has.
     pub fn outcome(&self) -> Option<Outcome> {
-        self.progress.borrow().outcome.clone()
+        self.progress.borrow().outcome.clone().filter(|_| self.is_recorded())
     }
 
     /// Waits until the run is blocked, stalled or over, and returns at once if it is.
@@ -106,6 +110,19 @@ impl RunHandle {
         self.with(|session, cx| session.stop_run(Error::new(ErrorKind::Interrupted, why), cx));
     }
 
+    pub(crate) fn ending_after(self, recorded: Option<Recorded>) -> Self {
+        Self { recorded, ..self }
+    }
+
+    fn is_recorded(&self) -> bool {
+        self.recorded.as_ref().is_none_or(|recorded| recorded.peek().is_some())
+    }
+
+    /// `None` if the run ends without one.
+    pub(crate) async fn turn_id_once_known(&self) -> Option<String> {
+        self.until(|progress| progress.turn_id.is_some()).await.turn_id
+    }
+
     /// Waits for Codex to accept the turn.
     pub(super) async fn accepted(&self) -> Result<()> {
         let progress = self.until(|progress| progress.accepted).await;
@@ -121,15 +138,25 @@ impl RunHandle {
     /// Waits until `reached`, or until the run is over.
     async fn until(&self, mut reached: impl FnMut(&Progress) -> bool) -> Progress {
         let mut progress = self.progress.clone();
-        let found = progress.wait_for(|progress| progress.outcome.is_some() || reached(progress)).await;
-        found.map_or_else(|_| Progress::vanished(), |progress| progress.clone())
+        let found = progress.wait_for(|progress| progress.outcome.is_some() || reached(progress));
+        let found = found.await.map_or_else(|_| Progress::vanished(), |progress| progress.clone());
+        if let Some(recorded) = self.recorded.clone().filter(|_| found.outcome.is_some()) {
+            recorded.await;
+        }
+        found
     }
 }
 
 impl Clone for RunHandle {
     fn clone(&self) -> Self {
         let (connection, progress) = (self.connection.clone(), self.progress.clone());
-        Self { connection, progress, seen: Mutex::new(lock(&self.seen).clone()), ..*self }
+        Self {
+            connection,
+            progress,
+            seen: Mutex::new(lock(&self.seen).clone()),
+            recorded: self.recorded.clone(),
+            ..*self
+        }
     }
 }
 

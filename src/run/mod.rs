@@ -8,10 +8,10 @@ mod typed;
 use std::{
     fmt,
     pin::Pin,
-    task::{Context, Poll},
+    task::{Context, Poll, ready},
 };
 
-use futures::{Stream, future::BoxFuture};
+use futures::{FutureExt, Stream, future::BoxFuture};
 
 pub(crate) use self::builder::Task;
 pub use self::{
@@ -20,7 +20,7 @@ pub use self::{
     review::Review,
     typed::Output,
 };
-use crate::{Event, Outcome, Result, Session, event::backlog::BacklogReader};
+use crate::{Event, Outcome, Result, Session, event::backlog::BacklogReader, session::Recorded};
 
 /// A turn that is under way: a [`Stream`] of its [`Event`]s, which ends with [`Event::Finished`].
 ///
@@ -32,6 +32,9 @@ use crate::{Event, Outcome, Result, Session, event::backlog::BacklogReader};
 #[must_use = "dropping a run interrupts it"]
 pub struct Run<O = Outcome> {
     events: Option<BacklogReader>,
+    /// The last event, while it waits for the workspace to be recorded.
+    ending: Option<Outcome>,
+    recorded: Option<Recorded>,
     owner: Owner,
     conclude: fn(Outcome) -> Result<O>,
 }
@@ -50,11 +53,17 @@ impl Drop for Owner {
 
 impl Run {
     pub(crate) fn new(session: Session, handle: RunHandle, events: Option<BacklogReader>) -> Self {
-        Self { events, owner: Owner { handle, session }, conclude: Ok }
+        Self { events, ending: None, recorded: None, owner: Owner { handle, session }, conclude: Ok }
+    }
+
+    /// Holds the ending back until the workspace has been recorded.
+    fn end_after(&mut self, recorded: Option<Recorded>) {
+        self.owner.handle = self.handle().ending_after(recorded.clone());
+        self.recorded = recorded;
     }
 
     fn concluding<O>(self, conclude: fn(Outcome) -> Result<O>) -> Run<O> {
-        Run { events: self.events, owner: self.owner, conclude }
+        Run { events: self.events, ending: self.ending, recorded: self.recorded, owner: self.owner, conclude }
     }
 }
 
@@ -82,7 +91,16 @@ impl<O> Stream for Run<O> {
     type Item = Event;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Event>> {
-        self.events.as_mut().map_or(Poll::Ready(None), |events| events.poll_next(cx))
+        if self.ending.is_none() {
+            match ready!(self.events.as_mut().map_or(Poll::Ready(None), |events| events.poll_next(cx))) {
+                Some(Event::Finished(outcome)) => self.ending = Some(outcome),
+                other => return Poll::Ready(other),
+            }
+        }
+        if let Some(recorded) = &mut self.recorded {
+            ready!(recorded.poll_unpin(cx));
+        }
+        Poll::Ready(self.ending.take().map(Event::Finished))
     }
 }
 

@@ -32,6 +32,7 @@ pub struct SessionBuilder {
     policy: Option<Arc<dyn Policy>>,
     tools: Vec<Tool>,
     inherits: bool,
+    last_turn: Option<String>,
 }
 
 impl SessionBuilder {
@@ -40,7 +41,7 @@ impl SessionBuilder {
     }
 
     pub(super) fn with(client: Client, origin: Origin, settings: Settings) -> Self {
-        Self { client, origin, settings, policy: None, tools: Vec::new(), inherits: false }
+        Self { client, origin, settings, policy: None, tools: Vec::new(), inherits: false, last_turn: None }
     }
 
     /// Sets the session up for code that nobody trusts.
@@ -187,6 +188,20 @@ impl SessionBuilder {
         self
     }
 
+    /// Records the session's folder before and after each run, for [`Session::diff`] and [`Session::undo`].
+    ///
+    /// It needs git, and a Codex on this machine. The [guide](crate::guide::changes) has the limits.
+    pub fn checkpoints(mut self) -> Self {
+        self.settings.checkpoints = true;
+        self
+    }
+
+    /// Ends a [fork](Client::fork)'s history with this turn, and leaves out the later ones. No file changes.
+    pub fn at_turn(mut self, turn_id: impl Into<String>) -> Self {
+        self.last_turn = Some(turn_id.into());
+        self
+    }
+
     /// Lets commands see an environment variable, if it is set.
     ///
     /// For a Codex that the client started, the value is the client builder's, else this process's. For any other it is
@@ -220,7 +235,13 @@ impl SessionBuilder {
     /// - [`ErrorKind::ThreadNotFound`], [`ErrorKind::ThreadInUse`], [`ErrorKind::Busy`]: the thread to resume is missing,
     ///   held by another process, or open on this client already.
     pub async fn start(self) -> Result<Session> {
-        let Self { client, origin, mut settings, policy, tools, inherits } = self;
+        let Self { client, mut origin, mut settings, policy, tools, inherits, last_turn } = self;
+        if let Origin::Fork(source) = &mut origin {
+            source.last_turn = last_turn;
+        } else if last_turn.is_some() {
+            let message = "only a fork can begin at a turn. To take a session back, use `Session::undo`";
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
         if inherits {
             if settings.setup == Mode::Isolated {
                 let message = "an isolated session can't inherit the user's configuration; drop `inherit`";

@@ -1,16 +1,23 @@
 //! A conversation with Codex.
 
 mod builder;
+mod checkpoints;
 mod lease;
 mod open;
 mod reference;
+mod undo;
 
-use std::{fmt, path::Path, sync::Arc};
+use std::{
+    fmt,
+    path::Path,
+    sync::{Arc, OnceLock},
+};
 
 use tokio::sync::oneshot;
 
+pub(crate) use self::checkpoints::Recorded;
 pub(crate) use self::lease::{Attach, ThreadLease};
-pub use self::{builder::SessionBuilder, reference::SessionRef};
+pub use self::{builder::SessionBuilder, reference::SessionRef, undo::Undo};
 use crate::{
     Client, Decision, Events, Input, Options, Request, Result, Run, RunBuilder, RunHandle,
     engine::SessionKey,
@@ -31,12 +38,13 @@ pub struct Session(Arc<Inner>);
 struct Inner {
     lease: ThreadLease,
     setup: Setup,
+    checkpoints: OnceLock<checkpoints::Checkpoints>,
 }
 
 impl Session {
     pub(crate) fn new(lease: ThreadLease, setup: Setup) -> Self {
         _ = lease.client.connection().session(lease.key, |session, cx| session.activate(cx));
-        Self(Arc::new(Inner { lease, setup }))
+        Self(Arc::new(Inner { lease, setup, checkpoints: OnceLock::new() }))
     }
 
     /// Describes a run. Await it for the outcome, or [`start`](RunBuilder::start) it to read its events.
@@ -76,7 +84,8 @@ impl Session {
     /// A handle to the run that is under way, whoever started it.
     pub fn current_run(&self) -> Option<RunHandle> {
         let run = self.client().connection().session(self.key(), |session, _| session.current_run());
-        Some(self.handle(run.ok()??))
+        let recorded = self.0.checkpoints.get().and_then(|checkpoints| Some(checkpoints.last_run()?.recorded));
+        Some(self.handle(run.ok()??).ending_after(recorded))
     }
 
     /// Subscribes to what belongs to no run of the caller's: turns that Codex starts by itself, sub-agents that outlive
@@ -148,6 +157,9 @@ impl Session {
     /// the thread loaded, with its MCP servers, for minutes or until it exits. Cancel safe: closing goes on.
     pub async fn close(&self) -> Result<()> {
         self.0.lease.close().await;
+        if let Some(checkpoints) = self.0.checkpoints.get() {
+            checkpoints.catch_up().await;
+        }
         Ok(())
     }
 

@@ -34,6 +34,8 @@ pub(super) struct Opening {
 impl Opening {
     pub(super) async fn open(self, origin: Origin, settings: Settings) -> Result<Session> {
         let client = &self.client;
+        let home = settings.checkpoints.then(|| client.local_home("a checkpoint")).transpose()?;
+        let forked_from = if let Origin::Fork(source) = &origin { Some(source.thread_id.clone()) } else { None };
         let prepared = Prepared::new(client, origin, settings, self.tools.specs(), self.policy.is_some());
         let (prepared, signed_in) = join(prepared, client.ensure_signed_in()).await;
         let prepared = prepared?;
@@ -41,7 +43,11 @@ impl Opening {
             signed_in?;
         }
         let (lease, in_force) = prepared.while_proving(client, self.open_once_closed(&prepared)).await?;
-        Ok(Session::new(lease, prepared.finish(client, in_force).await?))
+        let session = Session::new(lease, prepared.finish(client, in_force).await?);
+        if let Some(home) = home {
+            session.keep_checkpoints(home, forked_from).await?;
+        }
+        Ok(session)
     }
 
     async fn open_once_closed(&self, prepared: &Prepared) -> Result<(ThreadLease, InForce)> {

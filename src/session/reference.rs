@@ -40,7 +40,7 @@ use crate::{
 /// | `setup` | `default`, `isolated` or `inherit`. Required. |
 /// | `cwd` | The session's folder. Required. |
 /// | `options` | `model`, `effort`, `sandbox`, `approval`, `summary`, `personality` and `serviceTier`, by Codex's names, and `planMode`. |
-/// | `network`, `ephemeral` | Booleans. |
+/// | `network`, `ephemeral`, `checkpoints` | Booleans. |
 /// | `provider`, `instructions`, `baseInstructions` | Strings. |
 /// | `writable`, `readable`, `hidden` | Lists of paths. |
 /// | `env`, `tools` | Lists of variables' names and of the thread's host tools. |
@@ -75,8 +75,12 @@ impl SessionRef {
         &self.settings.cwd
     }
 
+    pub(crate) fn portable(&self) -> Self {
+        Self::with(self.thread_id.clone(), self.settings.portable())
+    }
+
     fn source(&self) -> Source {
-        Source { thread_id: self.thread_id.clone(), settings: self.settings.clone() }
+        Source { thread_id: self.thread_id.clone(), settings: self.settings.clone(), last_turn: None }
     }
 }
 

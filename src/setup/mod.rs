@@ -22,7 +22,7 @@ pub(crate) use self::{
     turn::Setup,
     verify::InForce,
 };
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, workspace::blocking};
 
 fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidInput, message)
@@ -39,10 +39,4 @@ fn unsafe_here(message: impl Into<String>) -> Error {
 
 fn needs_experimental(what: &str) -> Error {
     unsupported(format!("{what} needs Codex's experimental API, so leave `ClientBuilder::experimental_api` on"))
-}
-
-/// Runs work on the file system, which may be slow, away from the runtime's threads.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let cut_short = |error| Error::new(ErrorKind::Closed, format!("the session's set-up was cut short: {error}"));
-    tokio::task::spawn_blocking(work).await.map_err(cut_short)?
 }

@@ -39,6 +39,8 @@ pub(crate) enum Origin {
 pub(crate) struct Source {
     pub(crate) thread_id: String,
     pub(crate) settings: Settings,
+    /// Where a fork's history ends, if not where the thread's does.
+    pub(crate) last_turn: Option<String>,
 }
 
 pub(crate) enum ThreadRequest {
@@ -153,6 +155,7 @@ impl Prepared {
             }
             Origin::Fork(source) => {
                 let mut params = ThreadForkParams::new(&source.thread_id);
+                params.last_turn_id.clone_from(&source.last_turn);
                 params.exclude_turns = Some(true);
                 params.ephemeral = Some(settings.ephemeral);
                 ThreadRequest::Fork(filled!(params))

@@ -49,6 +49,8 @@ pub(crate) struct Settings {
     pub(crate) tools: Option<BTreeSet<String>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) ephemeral: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) checkpoints: bool,
 }
 
 /// Keys that have a builder method, in every set-up.
@@ -85,7 +87,17 @@ impl Settings {
             config: Overrides::default(),
             tools: None,
             ephemeral: false,
+            checkpoints: false,
         }
+    }
+
+    /// Those that neither grant anything nor can hold a secret, so that they can travel with a thread.
+    pub(crate) fn portable(&self) -> Self {
+        let Self { setup, cwd, options, hidden, provider, instructions, base_instructions, tools, checkpoints, .. } =
+            self.clone();
+        let setup = if setup == Mode::Isolated { setup } else { Mode::Default };
+        let options = Options { sandbox: None, ..options };
+        Self { setup, options, hidden, provider, instructions, base_instructions, tools, checkpoints, ..Self::new(cwd) }
     }
 
     pub(super) fn has_full_access(&self) -> bool {

@@ -212,7 +212,6 @@ impl Setup {
     }
 
     /// The physical paths that commands can't read.
-    #[expect(dead_code)]
     pub(crate) fn hidden(&self) -> &BTreeSet<PathBuf> {
         &self.hidden
     }

@@ -40,7 +40,7 @@ impl Keys {
     }
 
     /// Overwrites each key with asterisks.
-    pub(super) fn mask(&self, bytes: &mut [u8]) {
+    pub(crate) fn mask(&self, bytes: &mut [u8]) {
         for key in self.all().iter() {
             let mut rest = &mut *bytes;
             while let Some(at) = key.find(rest) {

@@ -8,6 +8,7 @@ mod asking;
 mod boundaries;
 mod bridge;
 mod causes;
+mod changes;
 mod conformance;
 mod connection;
 mod diagnosis;

@@ -109,7 +109,8 @@ impl Session {
             _ => {
                 let thread = &mut self.threads[place];
                 match &*notification {
-                    ThreadTokenUsageUpdated(update) => _ = thread.meter.update(&update.token_usage),
+                    ThreadTokenUsageUpdated(update) => _ = thread.meter.update(&update.token_usage, true),
+                    ThreadReverted(_) => thread.meter.revert(),
                     ThreadGoalUpdated(_) if place == OWN => self.resting.has_goal = true,
                     // A policy must judge the patch as it is now, not as it began.
                     FileChangePatchUpdated(update) => thread.items.update_patch(&update.item_id, &update.changes),
@@ -175,7 +176,8 @@ impl Session {
 
     fn on_usage(&mut self, place: usize, update: &ThreadTokenUsage, cx: &mut Context) {
         let thread = &mut self.threads[place];
-        let (Some(used), Some(turn)) = (thread.meter.update(update), &mut thread.turn) else { return };
+        let may_repeat = thread.turn.as_ref().is_none_or(|turn| turn.stop.is_some() || !turn.tally.has_output);
+        let (Some(used), Some(turn)) = (thread.meter.update(update, may_repeat), &mut thread.turn) else { return };
         turn.tally.report.usage += used;
         let event = Event::Usage {
             run: turn.tally.report.usage,

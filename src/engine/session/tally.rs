@@ -1,6 +1,10 @@
 //! Gathers a turn's outcome as its frames go by.
 
-use std::{collections::HashSet, path::PathBuf, sync::Arc};
+use std::{
+    collections::{HashSet, VecDeque},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use crate::{
     event::{Denial, Phase, Question, REPLY_TAG, Report, Usage},
@@ -20,10 +24,13 @@ pub(super) struct Tally {
     listed: HashSet<String>,
     /// About how much memory the lists hold.
     pub(super) bytes: usize,
+    /// The model has completed an item.
+    pub(super) has_output: bool,
 }
 
 impl Tally {
     pub(super) fn add_item(&mut self, item: &Arc<ThreadItem>, wire_bytes: usize) {
+        self.has_output |= !matches!(**item, ThreadItem::UserMessage(_));
         match &**item {
             ThreadItem::AgentMessage(message) => {
                 if phase_of(message) != Phase::Commentary {
@@ -113,14 +120,32 @@ pub(super) fn is_aside(message: &AgentMessageThreadItem) -> bool {
 #[derive(Default)]
 pub(super) struct Meter {
     total: Option<Usage>,
+    /// The latest totals, as input and output tokens.
+    earlier: VecDeque<(u64, u64)>,
+    /// A revert has set the total back to one that Codex does not name.
+    is_reverted: bool,
 }
 
 impl Meter {
+    const EARLIER_TOTALS: usize = 256;
+
+    pub(super) fn revert(&mut self) {
+        self.is_reverted = true;
+    }
+
     /// What the update adds, if it reports a request to the model that was not counted before.
-    pub(super) fn update(&mut self, update: &ThreadTokenUsage) -> Option<Usage> {
+    ///
+    /// `may_repeat` says that the turn is being stopped or has had no output, which is when Codex repeats itself.
+    pub(super) fn update(&mut self, update: &ThreadTokenUsage, may_repeat: bool) -> Option<Usage> {
         let (total, last) = (Usage::from_wire(&update.total), Usage::from_wire(&update.last));
         let spent = |usage: Usage| (usage.input_tokens, usage.output_tokens);
         let grew_by_last = self.total.replace(total).is_none_or(|before| spent(before + last) == spent(total));
-        (grew_by_last && spent(last) != (0, 0)).then_some(last)
+        let is_new = match std::mem::take(&mut self.is_reverted) {
+            true => !(may_repeat && self.earlier.contains(&spent(total))),
+            false => grew_by_last,
+        };
+        self.earlier.truncate(Self::EARLIER_TOTALS - 1);
+        self.earlier.push_front(spent(total));
+        (is_new && spent(last) != (0, 0)).then_some(last)
     }
 }

@@ -194,6 +194,12 @@ impl Stage {
                 return returned(false, "patch rejected by user");
             }
         }
+        if self.with(|world| world.home.is_some())?
+            && let Err(error) = edits.iter().try_for_each(|edit| super::files::apply(edit, settings))
+        {
+            self.complete_item(item, json!({"status": "failed"}))?;
+            return returned(false, format!("the patch could not be applied: {error}"));
+        }
         self.complete_item(item, json!({"status": "completed"}))?;
         let diff = self.with_live(|live| {
             live.diff.extend(files.iter().map(|file| file.git_diff.as_str()));

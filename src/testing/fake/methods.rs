@@ -39,11 +39,13 @@ pub(super) struct Call<'a> {
 pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
     call.check_handshake(method)?;
     let params = call.params;
+    call.world.load(call.thread_id());
     match method {
         "initialize" => {
+            let home = call.world.home().map_or_else(|| invented_path("home"), |home| home.to_string_lossy().into());
             let name = params["clientInfo"]["name"].as_str().unwrap_or_default();
             Ok(json!({
-                "userAgent": format!("{name}/{} (fake)", call.world.version()), "codexHome": invented_path("home"),
+                "userAgent": format!("{name}/{} (fake)", call.world.version()), "codexHome": home,
                 "platformFamily": std::env::consts::FAMILY, "platformOs": std::env::consts::OS,
             }))
         }
@@ -86,7 +88,13 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
         "thread/start" => Ok(call.start_thread()),
         "thread/resume" => call.resume(),
         "thread/fork" => call.fork(),
-        "thread/read" => Ok(json!({"thread": call.known()?.describe(params["includeTurns"] == true)})),
+        "thread/revert" => call.revert(),
+        "thread/read" | "thread/metadata/update" => {
+            call.world
+                .store(call.thread_id())
+                .map_err(|error| call.mistake(format!("can't store a thread: {error}")))?;
+            Ok(json!({"thread": call.known()?.describe(params["includeTurns"] == true)}))
+        }
         "thread/turns/list" => {
             let items_view = params["itemsView"].as_str().unwrap_or("summary");
             Ok(page(call.known()?.history().map(|turn| view(turn, items_view)).collect(), params))
@@ -113,8 +121,7 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
         }
         "thread/delete" => {
             call.stored()?;
-            call.world.unload(call.thread_id());
-            call.world.threads.remove(call.thread_id());
+            call.world.delete(call.thread_id());
             Ok(call.announce("thread/deleted", json!({})))
         }
         "thread/backgroundTerminals/clean" => {
@@ -226,13 +233,31 @@ impl<'a> Call<'a> {
         let info =
             json!({"forkedFromId": params["threadId"], "preview": source.info["preview"], "name": source.info["name"]});
         settings.wire["model"] = MODEL.into();
-        if let Some(last) = turns.iter().position(|turn| turn["id"] == params["lastTurnId"]) {
-            turns.truncate(last + 1);
+        if let Some(wanted) = params["lastTurnId"].as_str() {
+            let last = turns.iter().position(|turn| turn["id"] == wanted);
+            turns.truncate(last.ok_or_else(|| format!("turn not found: {wanted}"))? + 1);
         }
         Ok(self.add_thread(settings, |thread| {
             (thread.turns, thread.tools, thread.usage) = (turns, tools, usage);
             thread.info = merged(thread.info.take(), info);
         }))
+    }
+
+    fn revert(&mut self) -> Result {
+        let wanted = self.params["beforeTurnId"].as_str().unwrap_or_default();
+        if self.loaded()?.info["ephemeral"] == true {
+            return Err("ephemeral threads do not support thread/revert".into());
+        }
+        self.world.end_turn(self.thread_id(), "interrupted", Value::Null);
+        let thread = self.loaded()?;
+        let first = thread.turns.iter().position(|turn| turn["id"] == wanted);
+        let cut = thread.turns.split_off(first.ok_or_else(|| format!("turn not found: {wanted}"))?);
+        let usage = cut.iter().find_map(|turn| thread.usage_before.get(turn["id"].as_str()?));
+        (thread.usage, thread.reverts) = (*usage.unwrap_or(&thread.usage), thread.reverts + 1);
+        thread.background.clear();
+        let reply = json!({"thread": thread.describe(false)});
+        self.announce("thread/reverted", json!({}));
+        Ok(reply)
     }
 
     fn add_thread(&mut self, mut settings: Settings, fill: impl FnOnce(&mut Thread)) -> Value {

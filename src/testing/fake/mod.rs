@@ -5,6 +5,7 @@
 
 mod calls;
 mod connection;
+mod files;
 mod methods;
 mod player;
 mod settings;
@@ -22,7 +23,8 @@ use self::world::{Kind, World};
 use super::{Script, Story, lock, script::script_shortcuts};
 use crate::Transport;
 
-/// A stand-in for Codex that plays [`Story`]s, with no process, socket, file or real clock.
+/// A stand-in for Codex that plays [`Story`]s, with no process, socket or real clock, and no file unless
+/// it is [given some](Self::with_files).
 ///
 /// It sits behind a [`Transport`], so a test runs the same client code as production. It keeps threads, their
 /// settings and their history, and asks for approval when real Codex would. Clones are the same fake.
@@ -92,6 +94,18 @@ impl FakeCodex {
     /// The fake's script, to add turns later or to verify it.
     pub fn script(&self) -> &Script {
         &self.script
+    }
+
+    /// Gives the fake a home in a temporary folder, and has it apply its stories' patches to real files. Checkpoints,
+    /// worktrees, exports and imports need this. Commands still do not run. Open its sessions in a scratch folder.
+    ///
+    /// # Panics
+    ///
+    /// If no temporary folder can be made.
+    #[must_use]
+    pub fn with_files(self) -> Self {
+        lock(&self.world).make_home().expect("the fake can't make a temporary folder");
+        self
     }
 
     /// Claims to be this version of Codex. It goes on behaving as the pinned one.

@@ -1,6 +1,6 @@
 //! One of the fake's threads, and its history as the wire shows it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
@@ -21,9 +21,12 @@ pub(super) struct Thread {
     pub(super) subscribed: bool,
     pub(super) archived: bool,
     pub(super) turns: Vec<Value>,
+    pub(super) reverts: u64,
     pub(super) live: Option<Live>,
     /// The total and the last request's, as input and output tokens.
     pub(super) usage: Option<[Usage; 2]>,
+    /// What `usage` was before each turn, by the turn's id.
+    pub(super) usage_before: BTreeMap<String, Option<[Usage; 2]>>,
     /// Host tools, as `name` or `namespace.name`.
     pub(super) tools: Vec<String>,
     /// What was allowed for the session.
@@ -46,8 +49,10 @@ impl Thread {
             subscribed: true,
             archived: false,
             turns: Vec::new(),
+            reverts: 0,
             live: None,
             usage: None,
+            usage_before: BTreeMap::new(),
             tools: Vec::new(),
             grants: BTreeSet::new(),
             background: Vec::new(),
@@ -56,7 +61,7 @@ impl Thread {
 
     /// Codex stores a thread when its first turn starts.
     pub(super) fn is_stored(&self) -> bool {
-        self.info["ephemeral"] != true && self.history().next().is_some()
+        self.info["ephemeral"] != true && (self.history().next().is_some() || self.reverts > 0)
     }
 
     pub(super) fn history(&self) -> impl DoubleEndedIterator<Item = &Value> {

@@ -24,7 +24,9 @@ pub(super) struct World {
     pub(super) threads: BTreeMap<String, Thread>,
     pub(super) received: Vec<(String, Value)>,
     pub(super) answers: Vec<Answer>,
-    counter: u64,
+    /// Only a fake with files has one.
+    pub(super) home: Option<tempfile::TempDir>,
+    pub(super) counter: u64,
 }
 
 /// One connection.
@@ -166,6 +168,9 @@ impl World {
     /// Adds one model request to the thread's total. With none, repeats the last update, if there was one.
     pub(super) fn report_usage(&mut self, thread_id: &str, turn_id: &str, usage: Option<Usage>) {
         let Some(thread) = self.threads.get_mut(thread_id) else { return };
+        if usage.is_some() {
+            thread.usage_before.entry(turn_id.to_owned()).or_insert(thread.usage);
+        }
         if let Some(usage) = thread.add_usage(usage) {
             self.notify(thread_id, "thread/tokenUsage/updated", json!({"turnId": turn_id, "tokenUsage": usage}));
         }

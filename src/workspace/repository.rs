@@ -1,0 +1,86 @@
+//! The user's repository, which we ask questions of and never run a command in that could start its programs.
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    failure, files,
+    git::Git,
+    path::{RelPath, os_path},
+};
+use crate::Result;
+
+pub(super) struct Repository {
+    git: Git,
+    /// The top of the work tree.
+    pub(super) top: PathBuf,
+    /// Holds the index and `HEAD`.
+    pub(super) git_dir: PathBuf,
+    /// Holds the objects and the refs. It differs from `git_dir` in a linked worktree.
+    pub(super) common_dir: PathBuf,
+    /// The hash that names its objects.
+    pub(super) format: String,
+}
+
+impl Repository {
+    /// The repository that holds a folder. Fails if there is none, or if the folder only claims to belong to it.
+    pub(super) fn find(git: &Git, folder: &Path) -> Result<Self> {
+        let questions = ["--show-toplevel", "--git-dir", "--git-common-dir", "--show-object-format"];
+        let answers = git.theirs(folder).args(["rev-parse", "--path-format=absolute"]).args(questions).output()?;
+        let answers: Vec<_> = answers.split(|&byte| byte == b'\n').collect();
+        let [top, git_dir, common_dir, format, b""] = answers[..] else {
+            return Err(failure(format!("git's answers about {folder:?} can't be read. Use git 2.32 or later")));
+        };
+        let [top, git_dir, common_dir] = [top, git_dir, common_dir].map(os_path);
+        let found = Self { git: git.clone(), top, git_dir, common_dir, format: String::from_utf8_lossy(format).into() };
+        match folder.starts_with(&found.top) && found.owns_its_work_tree()? {
+            true => Ok(found),
+            false => Err(failure(format!("the `.git` of {folder:?} leads to another checkout's. Use a fresh clone"))),
+        }
+    }
+
+    /// A `.git` that came with the code can point at any repository of this machine. That counts only if the
+    /// repository points back.
+    fn owns_its_work_tree(&self) -> Result<bool> {
+        let own = self.top.join(".git");
+        let names = |pointer: &[u8], wanted: &Path| {
+            let [named, wanted] = [&self.git_dir.join(os_path(pointer.trim_ascii_end())), wanted].map(fs::canonicalize);
+            named.is_ok_and(|named| wanted.is_ok_and(|wanted| named == wanted))
+        };
+        Ok(if self.git_dir != self.common_dir {
+            let pointer = files::read_file(&self.git_dir, &RelPath::default().child("gitdir".as_ref()), 1 << 16);
+            self.git_dir.parent() == Some(&self.common_dir.join("worktrees"))
+                && !own.is_symlink()
+                && pointer.is_ok_and(|pointer| names(&pointer, &own))
+        } else {
+            self.git_dir == own || self.setting(&["core.worktree"])?.is_some_and(|pointer| names(&pointer, &self.top))
+        })
+    }
+
+    pub(super) fn setting(&self, args: &[&str]) -> Result<Option<Vec<u8>>> {
+        self.git.theirs(&self.top).args(["config", "--get"]).args(args).line()
+    }
+
+    /// The id of the commit that is checked out.
+    pub(super) fn head(&self) -> Result<Option<String>> {
+        let call = self.git.theirs(&self.top).args(["rev-parse", "--verify", "--quiet", "HEAD^{commit}"]);
+        Ok(call.line()?.map(|id| String::from_utf8_lossy(&id).into()))
+    }
+
+    /// The full names of the branches.
+    pub(super) fn branches(&self) -> Result<Vec<RelPath>> {
+        let names = self.git.theirs(&self.top).args(["rev-parse", "--symbolic", "--branches"]).output()?;
+        let names = names.split(|&byte| byte == b'\n');
+        Ok(names.filter_map(|name| RelPath::new(&[b"refs/heads/", name].concat())).collect())
+    }
+
+    /// The files beside `.gitignore` that say what to ignore, the weaker first.
+    pub(super) fn exclude_files(&self) -> Result<Vec<PathBuf>> {
+        let named = self.setting(&["--path", "core.excludesFile"])?.map(|path| self.top.join(os_path(&path)));
+        let config = env::var_os("XDG_CONFIG_HOME").filter(|folder| !folder.is_empty()).map(PathBuf::from);
+        let usual = config.or_else(|| Some(env::home_dir()?.join(".config"))).map(|folder| folder.join("git/ignore"));
+        Ok(named.or(usual).into_iter().chain([self.common_dir.join("info/exclude")]).collect())
+    }
+}
