@@ -11,7 +11,7 @@ use tokio::{
     time::timeout,
 };
 
-use crate::programs::example;
+use crate::{changes::shell, programs::example};
 
 async fn command(real: &RealCodex, name: &str) -> Command {
     let mut command = Command::from(real.command(example(name).await));
@@ -98,6 +98,27 @@ async fn fan_out_works_on_a_few_folders_at_once_and_reports_each_failure() {
     read_until(&mut fan_out.stdout, "c: Quick\n").await;
     slow.open();
     read_until(&mut fan_out.stdout, ": Slow\\u{7}\n").await;
-    read_until(&mut fan_out.stderr, "error: 2 of 4 folders got no answer\n").await;
+    read_until(&mut fan_out.stderr, "error: 2 of 4 jobs got no answer\n").await;
     assert_eq!(fan_out.wait().await.unwrap().code(), Some(1));
+}
+
+#[tokio::test]
+async fn fan_out_tries_one_task_three_ways_and_leaves_a_branch_for_each() {
+    const WAYS: [&str; 3] = ["first", "second", "third"];
+    let real = RealCodex::builder().start().await.unwrap();
+    for way in WAYS {
+        real.script().turn_for(way, |t| t.runs(format!("echo {way} > parser")).says("Ported."));
+    }
+    shell(real.workspace(), "echo old > parser; git add .; git commit -qm first");
+    let mut fan_out = command(&real, "fan_out").await;
+    let output = fan_out.args(["Port it.", "."]).args(WAYS.map(|way| format!("--way={way}"))).output().await.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+
+    let printed = String::from_utf8(output.stdout).unwrap();
+    for (number, way) in (1..).zip(WAYS) {
+        let line = printed.lines().find_map(|line| line.strip_prefix(&format!(". (way {number}): branch ")));
+        let branch = line.and_then(|line| line.strip_suffix(": 1 files, +1 -1")).expect(&printed);
+        assert_eq!(shell(real.workspace(), &format!("git show {branch}:parser")).trim(), way);
+    }
+    assert_eq!(shell(real.workspace(), "git status --short") + &shell(real.codex_home(), "ls worktrees"), "");
 }
