@@ -5,6 +5,7 @@
 
 mod answering;
 mod arguments;
+mod changes;
 mod confinement;
 mod daemon;
 mod durability;

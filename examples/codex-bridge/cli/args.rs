@@ -96,6 +96,15 @@ pub(super) enum Command {
     },
     /// Stop a run, its commands and its sub-agents
     Interrupt { run_id: RunId },
+    /// Print what a finished run's last turn changed, as a patch. The run needs --checkpoints
+    Diff { run_id: RunId },
+    /// Take back a finished run's last turn, in the folder and in the conversation. The run needs --checkpoints
+    Undo {
+        run_id: RunId,
+        /// Restore files even if they were changed after the turn
+        #[arg(long)]
+        force: bool,
+    },
     /// List the runs, newest first
     List,
     /// Print a run's log, one JSON object a line
@@ -184,6 +193,9 @@ pub(super) struct Turn {
     /// sandbox
     #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "true", value_name = "BOOL")]
     inherit: Option<bool>,
+    /// Record the folder around each turn, for diff and undo
+    #[arg(long)]
+    checkpoints: bool,
     /// Kinds: exec, patch, fileChange, permissions, userInput, elicitation, toolCall. Modes: ask (the default),
     /// approve, deny. May be repeated
     #[arg(long, value_name = "KIND=MODE", value_parser = Rules::parse)]
@@ -210,6 +222,7 @@ impl Turn {
             network: self.network,
             isolated: self.isolated,
             inherit: self.inherit,
+            checkpoints: self.checkpoints,
             instructions: None,
             policy: self.policy.iter().fold(blanket.unwrap_or_default(), Rules::with),
         })

@@ -71,6 +71,17 @@ async fn execute(Cli { command, json, socket }: Cli) -> Result<Exit> {
             output.run(&*daemon.run(&Request::Answer { run_id, request, answer }).await?)?;
         }
         Command::Interrupt { run_id } => _ = output.run(&*daemon.run(&Request::Interrupt { run_id }).await?)?,
+        Command::Diff { run_id } => {
+            daemon.ensure_running().await?;
+            output.diff(&daemon.diff(run_id).await?)?;
+        }
+        Command::Undo { run_id, force } => {
+            daemon.ensure_running().await?;
+            daemon.undo(run_id.clone(), force).await?;
+            output.show(&serde_json::json!({"runId": run_id, "undone": true}), || {
+                format!("the last turn of run {run_id} is undone")
+            })?;
+        }
         Command::List => list(daemon.list().await?, output)?,
         Command::Events { run_id, since, limit } => {
             let Page { entries, hole } = daemon.events(run_id, since, limit).await?;

@@ -1,13 +1,13 @@
 //! Standard output: words, or with `--json` the data.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 
-use codex_agent::policy::printable;
+use codex_agent::{Diff, policy::printable};
 use serde::Serialize;
 
 use crate::{
-    exit::{Exit, Failure, Result},
-    run::Record,
+    exit::{Exit, Failure, Result, complain},
+    run::{Record, printable_lines},
 };
 
 #[derive(Clone, Copy)]
@@ -19,6 +19,15 @@ impl Output {
     /// Prints a run, and returns the code of its state.
     pub(super) fn run(self, record: &Record) -> Result<Exit> {
         self.show(record, || record.summary()).map(|()| record.state.into())
+    }
+
+    /// Byte for byte, unless a terminal would obey what the model wrote.
+    pub(super) fn diff(self, diff: &Diff) -> Result<()> {
+        diff.unrecorded().iter().for_each(|path| complain(format_args!("{path:?} changed, and is not in the patch")));
+        match self.json || io::stdout().is_terminal() {
+            true => self.show(diff, || printable_lines(&diff.to_string())),
+            false => print(diff.to_string().as_bytes()),
+        }
     }
 
     pub(super) fn show(self, data: &impl Serialize, words: impl FnOnce() -> String) -> Result<()> {

@@ -131,6 +131,24 @@ impl Daemon {
         Ok((latest, is_done))
     }
 
+    /// Gives up on a request when the caller's time is up. The daemon goes on with it.
+    pub(crate) async fn in_time<T>(&self, request: impl Future<Output = Result<T>>) -> Result<T> {
+        let late =
+            "the daemon is still at work on this, and will finish it; the run's events tell when an undo is done";
+        timeout(self.time_left(), request).await.map_err(|_| Failure::refused(late))?
+    }
+
+    pub(crate) async fn diff(&self, run_id: RunId) -> Result<codex_agent::Diff> {
+        match self.send(&Request::Diff { run_id }).await?.next().await? {
+            Some(Reply::Diff(diff)) => Ok(diff),
+            _ => Err(mismatch()),
+        }
+    }
+
+    pub(crate) async fn undo(&self, run_id: RunId, force: bool) -> Result<()> {
+        self.send(&Request::Undo { run_id, force }).await?.next().await?.map_or(Ok(()), |_| Err(mismatch()))
+    }
+
     pub(crate) async fn list(&self) -> Result<Listing> {
         let mut listing = self.send(&Request::List).await?.listing().await?;
         listing.records.sort_by_cached_key(|record| Reverse((record.created_at_ms, record.run_id.clone())));

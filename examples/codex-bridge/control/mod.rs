@@ -47,6 +47,15 @@ pub(crate) enum Request {
     Interrupt {
         run_id: RunId,
     },
+    /// Answered with the changes of the run's last turn, and no record.
+    Diff {
+        run_id: RunId,
+    },
+    /// Answered with nothing but the end.
+    Undo {
+        run_id: RunId,
+        force: bool,
+    },
     List,
     /// The record, and then the entries.
     Events {
@@ -68,7 +77,8 @@ pub(crate) enum Reply {
     /// A listing met a record that it can't read, and goes on.
     Unreadable(String),
     Event(Entry),
-    /// Shows a subscriber that the daemon is alive.
+    Diff(codex_agent::Diff),
+    /// Shows a client that waits that the daemon is alive.
     Idle,
     End,
     Refused(String),

@@ -6,10 +6,10 @@ use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::UnixStream,
     sync::{OwnedSemaphorePermit, oneshot},
-    time::{Instant, timeout},
+    time::{Instant, sleep, timeout},
 };
 
-use super::{Shared, blocking, runs::Watched, worker::Order};
+use super::{Shared, blocking, changes, runs::Watched, worker::Order};
 use crate::{
     control::{LONGEST_REQUEST, Reply, Request},
     exit::{Exit, Failure, Result},
@@ -71,6 +71,11 @@ impl Connection {
                 runs.order(&run_id, Order::Interrupt);
                 self.follow(run, Duration::MAX, |record| record.state.is_finished()).await
             }
+            Request::Diff { run_id } => {
+                let diff = self.meanwhile_idle(changes::diff(runs, run_id)).await?;
+                self.send(Reply::Diff(diff)).await
+            }
+            Request::Undo { run_id, force } => self.meanwhile_idle(changes::undo(runs, run_id, force)).await,
             Request::List => {
                 let ids = runs.on_disk(|runs| runs.ids()).await?;
                 self.send_records(ids).await
@@ -97,6 +102,22 @@ impl Connection {
                 Ok(Err(_worker_gone)) => (run.borrow().clone(), true),
                 Err(_elapsed) => (run.borrow().clone(), false),
             };
+        }
+    }
+
+    /// Shows the client that the daemon is alive until `work` is done, which it is even if the client leaves.
+    async fn meanwhile_idle<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let idle = async {
+            loop {
+                sleep(PROGRESS_EVERY).await;
+                if self.send(Reply::Idle).await.is_err() {
+                    return pending().await;
+                }
+            }
+        };
+        tokio::select! {
+            result = work => result,
+            never = idle => never,
         }
     }
 

@@ -3,6 +3,7 @@
 //! One thread serves Codex and the control socket, and never waits for the disk. Each live run has a thread of its own,
 //! which does.
 
+mod changes;
 mod claim;
 mod codex;
 mod connection;

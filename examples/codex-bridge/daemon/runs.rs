@@ -1,7 +1,7 @@
 //! Every run that the daemon knows: the live ones in memory, and the rest in the store.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
 };
@@ -27,7 +27,7 @@ use crate::{
 /// A subscriber that falls further behind is dropped.
 const CHANGES_KEPT: usize = 256;
 
-/// Follows a run's record. A finished run's never changes.
+/// Follows a run's record. A finished run's is sent only once.
 pub(super) type Watched = watch::Receiver<Arc<Record>>;
 
 /// Finished runs whose ending the disk has not taken yet.
@@ -48,7 +48,38 @@ pub(super) struct Runs {
 #[derive(Default)]
 struct Live {
     runs: HashMap<RunId, LiveRun>,
+    /// The threads that are open for a diff or an undo.
+    held_threads: HashSet<String>,
     is_stopping: bool,
+}
+
+impl Live {
+    /// Fails unless work on this run's thread can begin.
+    fn check_free(&self, record: &Record) -> Result<()> {
+        let Record { run_id, thread_id, .. } = record;
+        let mut others = self.runs.values().map(|run| run.record.borrow().clone());
+        if self.is_stopping {
+            Err(Failure::refused("the daemon is stopping; try again"))
+        } else if let Some(other) = others.find(|other| other.thread_id.is_some() && other.thread_id == *thread_id) {
+            Err(still_live(&other))
+        } else if thread_id.as_ref().is_some_and(|thread| self.held_threads.contains(thread)) {
+            Err(Failure::refused(format!("a diff or an undo is using the thread of {run_id}; try again")))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+/// Keeps runs off a thread until it is dropped.
+pub(super) struct HeldThread<'a> {
+    runs: &'a Runs,
+    thread_id: String,
+}
+
+impl Drop for HeldThread<'_> {
+    fn drop(&mut self) {
+        lock(&self.runs.live).held_threads.remove(&self.thread_id);
+    }
 }
 
 struct LiveRun {
@@ -142,15 +173,16 @@ impl Runs {
         self.on_disk(|runs| runs.retry_saves()).await;
     }
 
+    pub(super) fn hold_thread(&self, record: &Record) -> Result<HeldThread<'_>> {
+        let (mut live, thread_id) = (lock(&self.live), record.thread_id.clone().unwrap_or_default());
+        live.check_free(record)?;
+        live.held_threads.insert(thread_id.clone());
+        Ok(HeldThread { runs: self, thread_id })
+    }
+
     fn admit(&self, record: &Record) -> Result<(Watched, mpsc::UnboundedReceiver<Order>)> {
         let mut live = lock(&self.live);
-        if live.is_stopping {
-            return Err(Failure::refused("the daemon is stopping; try again"));
-        }
-        let mut others = live.runs.values().map(|run| run.record.borrow().clone());
-        if let Some(other) = others.find(|other| other.thread_id.is_some() && other.thread_id == record.thread_id) {
-            return Err(still_live(&other));
-        }
+        live.check_free(record)?;
         let record = Arc::new(record.clone());
         let ((publisher, watched), (orders, taken)) = (watch::channel(record.clone()), mpsc::unbounded_channel());
         live.runs.insert(record.run_id.clone(), LiveRun { record: publisher, orders });
@@ -218,6 +250,19 @@ impl Runs {
             self.keep_unsaved(&mut lock(&self.unsaved), journal);
         }
         self.publish(record);
+    }
+
+    /// Adds an entry to the log of a finished run, whose thread must be held.
+    pub(super) fn add_to_log(&self, id: &RunId, method: &str, params: &serde_json::Value) -> Result<()> {
+        let mut unsaved = lock(&self.unsaved);
+        let record = Record::clone(&self.find_in(&mut unsaved, id)?.ok_or_else(|| unknown(id))?.borrow());
+        let mut journal = unsaved.remove(id).unwrap_or_else(|| Journal::new(self.store.clone(), record));
+        journal.add(method, params);
+        journal.save();
+        if !journal.is_saved() {
+            self.keep_unsaved(&mut unsaved, journal);
+        }
+        Ok(())
     }
 
     pub(super) fn find(&self, id: &RunId) -> Result<Option<Watched>> {

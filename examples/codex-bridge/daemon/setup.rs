@@ -101,6 +101,9 @@ fn configure(mut session: SessionBuilder, record: &Record) -> SessionBuilder {
     if let Some(network) = record.network {
         session = session.network(network);
     }
+    if record.checkpoints {
+        session = session.checkpoints();
+    }
     if record.isolated {
         return session.isolated();
     }

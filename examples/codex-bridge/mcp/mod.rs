@@ -64,6 +64,11 @@ impl Server {
                 (Request::Answer { run_id: it.run_id, request, answer }, false)
             }
             Call::Wait(it) => return Self::wait(&daemon, it.run_id, context).await,
+            Call::Diff(it) => return Ok(results::diff(&daemon.in_time(daemon.diff(it.run_id)).await?)),
+            Call::Undo(it) => {
+                daemon.in_time(daemon.undo(it.run_id.clone(), it.force)).await?;
+                return Ok(results::undone(&it.run_id));
+            }
             Call::List(it) => return Ok(results::listing(daemon.list().await?, &it)),
             Call::Events(it) => {
                 let page = daemon.events(it.run_id, it.since, it.limit.min(tools::MOST_EVENTS)).await?;

@@ -2,6 +2,7 @@
 
 use std::{path::Path, sync::Arc};
 
+use codex_agent::Diff;
 use rmcp::model::{CallToolResult, ContentBlock};
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -13,6 +14,10 @@ use crate::{
     exit::Exit,
     run::{Record, RunId, State},
 };
+
+/// A result has to fit in a model's context.
+const LONGEST_PATCH: usize = 50_000;
+const MOST_FILES: usize = 500;
 
 #[derive(Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -88,6 +93,20 @@ pub(super) fn events(Page { entries, hole }: Page, since: u64) -> CallToolResult
     let next = since.saturating_add(entries.len() as u64);
     let text = format!("{}{}", warning.unwrap_or_default(), json!(entries));
     result(text, &json!({"events": entries, "next": next, "storeError": hole}))
+}
+
+pub(super) fn diff(diff: &Diff) -> CallToolResult {
+    let (whole, files) = (diff.to_string(), &diff.files()[..diff.files().len().min(MOST_FILES)]);
+    let patch: String = whole.chars().take(LONGEST_PATCH).collect();
+    let truncated = patch.len() < whole.len();
+    let note = if truncated { "\n[cut short; `codex-bridge diff` prints all of it]" } else { "" };
+    let text = format!("{} files changed\n{patch}{note}", diff.files().len() + diff.unrecorded().len());
+    let unrecorded = Vec::from_iter(diff.unrecorded().iter().take(MOST_FILES).map(|path| path.to_string_lossy()));
+    result(text, &json!({"files": files, "unrecorded": unrecorded, "patch": patch, "truncated": truncated}))
+}
+
+pub(super) fn undone(run_id: &RunId) -> CallToolResult {
+    result(format!("the last turn of run {run_id} is undone"), &json!({"runId": run_id, "undone": true}))
 }
 
 fn result(text: String, structured: &impl Serialize) -> CallToolResult {

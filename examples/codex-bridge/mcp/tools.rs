@@ -1,4 +1,4 @@
-//! The eight tools and their arguments. The doc comments on fields are what a model reads.
+//! The tools and their arguments. The doc comments on fields are what a model reads.
 
 use std::{fmt::Display, time::Duration};
 
@@ -50,6 +50,16 @@ pub(super) fn all() -> Vec<Tool> {
         of_a_run(tool::<OneRun>("codex_interrupt", "Declines a run's pending requests, and stops it.")),
         reading(tool::<List>("codex_list", "Lists runs, newest first, with the requests that block them.")),
         reading(tool::<Events>("codex_events", "Reads a part of a run's event log.")),
+        reading(tool::<OneRun>(
+            "codex_diff",
+            "Shows what a finished run's last turn changed in its folder, commands' writes included. The run must have \
+             been given checkpoints.",
+        )),
+        tool::<Undo>(
+            "codex_undo",
+            "Takes back a finished run's last turn: its changes to the folder, and its place in the conversation. Each \
+             call goes one turn further back. The run must have been given checkpoints.",
+        ),
     ]
 }
 
@@ -62,6 +72,8 @@ pub(super) enum Call {
     Interrupt(OneRun),
     List(List),
     Events(Events),
+    Diff(OneRun),
+    Undo(Undo),
 }
 
 impl Call {
@@ -87,6 +99,8 @@ impl Call {
             "codex_interrupt" => read(arguments).map(Self::Interrupt),
             "codex_list" => read(arguments).map(Self::List),
             "codex_events" => read(arguments).map(Self::Events),
+            "codex_diff" => read(arguments).map(Self::Diff),
+            "codex_undo" => read(arguments).map(Self::Undo),
             _ => return None,
         })
     }
@@ -196,6 +210,15 @@ pub(super) struct Answer {
     /// form, an object of its fields.
     #[schemars(extend("type" = ["string", "object"]))]
     pub(super) answer: Value,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(super) struct Undo {
+    pub(super) run_id: RunId,
+    /// Restore files even if they were changed after the turn, which loses those changes. Only if the user asks for it.
+    #[serde(default)]
+    pub(super) force: bool,
 }
 
 /// An argument as it would be typed on the command line.

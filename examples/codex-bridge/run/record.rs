@@ -73,6 +73,8 @@ pub(crate) struct Record {
     /// A run that is neither isolated nor inherits has the library's default set-up.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub(crate) inherit: bool,
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) checkpoints: bool,
     #[serde(default)]
     pub(crate) policy: Rules,
     pub(crate) created_at_ms: u64,
@@ -126,6 +128,7 @@ impl Record {
             network: None,
             isolated: false,
             inherit: false,
+            checkpoints: false,
             policy: Rules::default(),
             created_at_ms: now,
             updated_at_ms: now,
@@ -159,6 +162,7 @@ impl Record {
             network,
             isolated,
             inherit,
+            checkpoints,
             policy,
             ..
         } = self;
@@ -173,6 +177,7 @@ impl Record {
             network,
             isolated,
             inherit,
+            checkpoints,
             policy,
             ..Self::new()
         }

@@ -37,6 +37,9 @@ pub(crate) struct Task {
     /// Behave as the Codex CLI does: commands see the user's credentials and variables, and an accepted one may leave
     /// the sandbox. Only if the user asks for it.
     pub(crate) inherit: Option<bool>,
+    /// Record the folder around each turn, for codex_diff and codex_undo.
+    #[serde(default)]
+    pub(crate) checkpoints: bool,
     /// Standing instructions for the model. Only a dispatch takes them.
     pub(crate) instructions: Option<String>,
     /// What to do with each kind of request. The default, ask, blocks the run until it is answered.
@@ -62,6 +65,7 @@ impl Task {
     /// Puts the task's settings over the record's.
     pub(crate) fn configure(&self, record: &mut Record) -> Result<()> {
         record.isolated |= self.isolated;
+        record.checkpoints |= self.checkpoints;
         record.inherit = !record.isolated && self.inherit.unwrap_or(record.inherit);
         record.cwd = physical_folder(self.cwd.as_ref().unwrap_or(&record.cwd))?;
         record.model = self.model.clone().or(record.model.take());

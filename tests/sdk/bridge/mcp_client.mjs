@@ -40,7 +40,7 @@ async function notified(expected) {
 
 await client.connect(new StdioClientTransport({ command: bridge, args: ["mcp"], env: process.env }));
 const { tools } = await client.listTools();
-const names = ["dispatch", "resume", "status", "wait", "answer", "interrupt", "list", "events"];
+const names = ["dispatch", "resume", "status", "wait", "answer", "interrupt", "list", "events", "diff", "undo"];
 assert.deepEqual(tools.map((/** @type {any} */ tool) => tool.name), names.map((name) => `codex_${name}`));
 assert.deepEqual(tools[0].inputSchema.required, ["cwd", "prompt"]);
 for (const name of ["runId", "state", "needsHuman", "stalled"]) assert(tools[2].outputSchema.required.includes(name));
