@@ -199,107 +199,86 @@ impl fmt::Display for Effort {
     }
 }
 
-/// Settings for one run, or for a session from its next run on. What is not set stays as the session has it.
-///
-/// A sub-agent keeps the options of the run that spawned it, and is interrupted if a run with a tighter sandbox gives it
-/// a new task. A turn that Codex starts by itself has the session's, or the last run's if the experimental API is off.
-///
-/// ```
-/// use codex_agent::{Effort, Options, Sandbox};
-///
-/// let thorough = Options::new().effort(Effort::High).sandbox(Sandbox::WorkspaceWrite);
-/// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", default, deny_unknown_fields)]
-#[must_use]
-pub struct Options {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) model: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) effort: Option<Effort>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) sandbox: Option<Sandbox>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) approval: Option<Approval>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) summary: Option<ReasoningSummary>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) personality: Option<Personality>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) service_tier: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(crate) plan_mode: Option<bool>,
+/// Declares [`Options`]: each one's stored member, its method, and how it merges. The set-up takes the struct apart by
+/// name for each turn, so a new option doesn't compile until it is sent.
+macro_rules! options {
+    ($(#[$about:meta])* Options; $($(#[$doc:meta])* $name:ident: $given:ty $(=> $kept:ty)?,)*) => {
+        $(#[$about])*
+        #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
+        #[must_use]
+        pub struct Options {$(
+            #[serde(skip_serializing_if = "Option::is_none")]
+            pub(crate) $name: Option<options!(@kept $given $(=> $kept)?)>,
+        )*}
+
+        impl Options {
+            /// Options that change nothing.
+            pub fn new() -> Self {
+                Self::default()
+            }
+
+            $(
+                $(#[$doc])*
+                pub fn $name(self, $name: $given) -> Self {
+                    Self { $name: Some($name.into()), ..self }
+                }
+            )*
+
+            /// These options, with `base` filling the gaps.
+            pub(crate) fn or(self, base: &Self) -> Self {
+                Self { $($name: self.$name.or_else(|| base.$name.clone())),* }
+            }
+        }
+    };
+    (@kept $given:ty) => { $given };
+    (@kept $given:ty => $kept:ty) => { $kept };
 }
 
-impl Options {
-    /// Options that change nothing.
-    pub fn new() -> Self {
-        Self::default()
-    }
+options! {
+    /// Settings for one run, or for a session from its next run on. What is not set stays as the session has it.
+    ///
+    /// A sub-agent keeps the options of the run that spawned it, and is interrupted if a run with a tighter sandbox gives it
+    /// a new task. A turn that Codex starts by itself has the session's, or the last run's if the experimental API is off.
+    ///
+    /// ```
+    /// use codex_agent::{Effort, Options, Sandbox};
+    ///
+    /// let thorough = Options::new().effort(Effort::High).sandbox(Sandbox::WorkspaceWrite);
+    /// ```
+    Options;
 
     /// The model, by name.
-    pub fn model(self, model: impl Into<String>) -> Self {
-        Self { model: Some(model.into()), ..self }
-    }
+    model: impl Into<String> => String,
 
     /// How hard the model reasons.
     ///
     /// On a run of a session that has no effort of its own, this needs the experimental API, to be undone.
-    pub fn effort(self, effort: Effort) -> Self {
-        Self { effort: Some(effort), ..self }
-    }
+    effort: Effort,
 
     /// Where commands may write without asking.
     ///
     /// Full access makes Codex forget which files commands may not read. So a session that hides any, as the default
     /// set-up does, has full access from its start to its end or not at all. An isolated session keeps the one that it started with.
-    pub fn sandbox(self, sandbox: Sandbox) -> Self {
-        Self { sandbox: Some(sandbox), ..self }
-    }
+    sandbox: Sandbox,
 
     /// When Codex asks the session's policy. An isolated session never asks.
-    pub fn approval(self, approval: Approval) -> Self {
-        Self { approval: Some(approval), ..self }
-    }
+    approval: Approval,
 
     /// How much of its reasoning the model shows.
     ///
-    /// Codex can't go back to a model's own default: after a run that sets this, and after a resume, it is the
-    /// session's, else the one in Codex's configuration, else none.
-    pub fn summary(self, summary: ReasoningSummary) -> Self {
-        Self { summary: Some(summary), ..self }
-    }
+    /// Unless it is set here or in Codex's configuration, models that Codex knows show none, and others get `auto`.
+    summary: ReasoningSummary,
 
     /// The model's tone. Codex 0.177 accepts it, but no longer selects a style by it.
-    pub fn personality(self, personality: Personality) -> Self {
-        Self { personality: Some(personality), ..self }
-    }
+    personality: Personality,
 
     /// The provider's service tier, such as `priority`; `default` is the standard one.
-    pub fn service_tier(self, service_tier: impl Into<String>) -> Self {
-        Self { service_tier: Some(service_tier.into()), ..self }
-    }
+    service_tier: impl Into<String> => String,
 
     /// Tells the model to propose a plan and ask questions, not to act. It is an instruction, not a sandbox, and it
     /// needs the experimental API.
-    pub fn plan_mode(self, plan_mode: bool) -> Self {
-        Self { plan_mode: Some(plan_mode), ..self }
-    }
-
-    /// These options, with `base` filling the gaps.
-    pub(crate) fn or(self, base: &Self) -> Self {
-        let base = base.clone();
-        Self {
-            model: self.model.or(base.model),
-            effort: self.effort.or(base.effort),
-            sandbox: self.sandbox.or(base.sandbox),
-            approval: self.approval.or(base.approval),
-            summary: self.summary.or(base.summary),
-            personality: self.personality.or(base.personality),
-            service_tier: self.service_tier.or(base.service_tier),
-            plan_mode: self.plan_mode.or(base.plan_mode),
-        }
-    }
+    plan_mode: bool,
 }
 
 #[cfg(test)]

@@ -78,11 +78,12 @@ async fn cargo_test_passes_in_an_isolated_checkout_that_stays_unchanged() {
     let (rustup, cargo) = (folder("RUSTUP_HOME", ".rustup"), folder("CARGO_HOME", ".cargo"));
     let client = real.client().env("RUSTUP_HOME", &rustup).spawn().await.unwrap();
 
-    let session = client.session(workspace).isolated().readable(rustup).readable(cargo.join("bin")).writable(scratch);
+    let session = client.session(workspace).isolated().readable(rustup).readable(cargo).writable(scratch);
     let target = scratch.join("target");
     let session =
         session.config("shell_environment_policy.set.CARGO_TARGET_DIR", target.to_str()).start().await.unwrap();
-    real.script().turn(|t| t.runs("cargo test --locked > $TMPDIR/log 2>&1; echo x > written; echo > $TMPDIR/done"));
+    real.script()
+        .turn(|t| t.runs("cargo test --locked --offline > $TMPDIR/log 2>&1; echo x > written; echo > $TMPDIR/done"));
     session.run("Run the tests.").await.unwrap();
     // On a busy machine the command outlasts the model's wait for it.
     while !scratch.join("done").exists() {
