@@ -5,14 +5,14 @@ use std::{
     collections::BTreeMap,
     fs,
     net::TcpListener,
-    os::unix::fs::{PermissionsExt, symlink},
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::Output,
 };
 
 use codex_agent::{
     Approval, Client, ErrorKind, Options, Sandbox, SessionBuilder, policy,
-    testing::{Exec, Failure, FakeCodex, RealCodex, Story},
+    testing::{Exec, Failure, FakeCodex, PINNED_VERSION, RealCodex, Story},
 };
 use serde_json::{Value, json};
 
@@ -261,21 +261,24 @@ async fn commands_run_when_the_user_s_configuration_replaces_their_path() {
 }
 
 #[tokio::test]
-async fn a_broken_sandbox_fails_the_start() {
-    let real = RealCodex::builder().start().await.unwrap();
-    let bwrap = real.outside().join("bwrap");
-    write(
-        &bwrap,
-        "#!/bin/sh\n[ \"$1\" = --help ] && echo --argv0 --perms --as-pid-1 && exit\necho no namespaces >&2\nexit 1\n",
-    );
-    fs::set_permissions(&bwrap, fs::Permissions::from_mode(0o755)).unwrap();
-    let client =
-        real.client().env("PATH", format!("{}:/usr/bin:/bin", real.outside().display())).spawn().await.unwrap();
+async fn a_sandbox_that_ignores_the_profile_fails_the_start_and_an_old_codex_uses_its_own() {
+    for (version, starts) in [(PINNED_VERSION, false), (hostile::OLDEST, true)] {
+        let real = RealCodex::builder().version(version).start().await.unwrap();
+        let bwrap = real.program().with_file_name("../codex-resources/bwrap");
+        let reads_all = format!(
+            "[ \"$1\" = --help ] && echo --perms --as-pid-1 && exit\nwhile [ \"$1\" != -- ]; do shift; done\n\
+             exec {bwrap:?} --ro-bind / / --dev /dev --unshare-user --cap-drop ALL \"$@\""
+        );
+        crate::managed::write_script(&real.outside().join("bwrap"), &reads_all);
+        let path = format!("{}:/usr/bin:/bin", real.outside().display());
+        let client = real.client().env("PATH", path).spawn().await.unwrap();
 
-    let error = client.session(real.workspace()).isolated().start().await.unwrap_err();
-    assert_eq!(error.kind(), ErrorKind::Sandbox, "{error}");
-    assert!(error.to_string().contains("no namespaces"), "{error}");
-    client.close().await.unwrap();
+        match client.session(real.workspace()).isolated().start().await {
+            Ok(_) => assert!(starts),
+            Err(error) => assert!(!starts && error.to_string().contains("let a command read a file"), "{error}"),
+        }
+        client.close().await.unwrap();
+    }
 }
 
 #[tokio::test]

@@ -105,7 +105,7 @@ impl Files {
 
         let [skills, helpers, memories, worktrees] =
             ["skills", "tmp", "memories", "worktrees"].map(|name| below(codex_home, name));
-        let mut needed = [&[settings.cwd.clone()], &settings.writable[..], &settings.readable].concat();
+        let mut needed = [std::slice::from_ref(&settings.cwd), &settings.writable[..], &settings.readable].concat();
         needed.extend(facts.git_view.iter().map(|view| view.folder().to_owned()));
         let mut programs: Vec<_> = host.program.iter().filter_map(|program| Some(program.parent()?.into())).collect();
         // Codex's installer puts it there, with its tools.
