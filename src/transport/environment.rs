@@ -75,13 +75,15 @@ pub(crate) const SHORTEST_SECRET: usize = 6;
 /// The whole environment of a Codex process.
 pub(crate) struct Environment {
     pub(super) variables: HashMap<OsString, OsString>,
+    /// What Codex adds by itself, from the `.env` file in its home.
+    added: HashMap<OsString, OsString>,
     /// The host's variables that were left out.
     withheld: Vec<OsString>,
     /// Values that must not show up in an error message.
     pub(super) secrets: Vec<String>,
     /// Those that providers and MCP servers are sent, and may quote.
     pub(crate) keys: Keys,
-    /// Whether the program is a script, which may give Codex more variables.
+    /// Whether the program is a script or a shim, which may give Codex more variables.
     pub(crate) is_wrapped: bool,
 }
 
@@ -113,6 +115,10 @@ impl Environment {
                 || launch.env.iter().map(|(name, _)| name).chain(&launch.pass_env).any(|it| is_same_name(it, name))
         };
         let mut withheld = Vec::from_iter(variables.extract_if(|name, _| !is_passed(name)).map(|(name, _)| name));
+        let dotenv = home.as_ref().and_then(|home| fs::read_to_string(home.join(".env")).ok()).unwrap_or_default();
+        let added = dotenvy::from_read_iter(dotenv.as_bytes()).flatten();
+        let added: HashMap<_, _> = added.map(|(name, value)| (folded(name.as_ref()), value.into())).collect();
+        withheld.retain(|name| !added.contains_key(name));
         withheld.sort();
         let secrets = variables
             .iter()
@@ -124,7 +130,10 @@ impl Environment {
             .filter(|secret| secret.len() >= SHORTEST_SECRET)
             .map(str::to_owned)
             .collect();
-        let environment = Self { variables, withheld, secrets, keys: Keys::default(), is_wrapped: wrapper.is_some() };
+        // A shim is a link to its version manager.
+        let is_codex = |path: PathBuf| path.file_stem().is_some_and(|name| name == "codex");
+        let is_wrapped = wrapper.is_some() || !program.canonicalize().is_ok_and(is_codex);
+        let environment = Self { variables, added, withheld, secrets, keys: Keys::default(), is_wrapped };
         let stored = home.and_then(|home| stored_key(&home));
         let logins = stored.as_deref().into_iter().chain(environment.variable("CODEX_ACCESS_TOKEN"));
         logins.chain(needs.keys(|name| environment.variable(name))).for_each(|key| environment.keys.add(key));
@@ -143,7 +152,8 @@ impl Environment {
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {
-        self.variables.get(&folded(name.as_ref()))?.to_str()
+        let name = folded(name.as_ref());
+        self.added.get(&name).or(self.variables.get(&name))?.to_str()
     }
 
     /// The end of a sentence that names the wanted variables which were left out, and how to pass them.

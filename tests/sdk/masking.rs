@@ -78,3 +78,11 @@ async fn the_key_of_a_stored_login_is_sent_and_never_shown() {
     let client = real.client().spawn().await.unwrap();
     assert!(header_sent(&real, client.session(real.workspace()), KEY, "authorization").await.ends_with(KEY));
 }
+
+#[tokio::test]
+async fn a_key_from_the_dotenv_file_in_codexs_home_is_sent_and_never_shown() {
+    let real = RealCodex::builder().provider_config("env_key = 'P'").start().await.unwrap();
+    std::fs::write(real.codex_home().join(".env"), format!("# Mine\nexport P=\"{KEY}\"\n")).unwrap();
+    let client = real.client().spawn().await.unwrap();
+    assert!(header_sent(&real, client.session(real.workspace()), KEY, "authorization").await.ends_with(KEY));
+}
