@@ -5,8 +5,21 @@ use serde_json::Value;
 use crate::{Client, Error, ErrorKind, Result, policy::printable, transport::Needs};
 
 impl Client {
-    pub(crate) fn provide_for_provider(&self, config: &Value, provider: Option<&str>) -> Result<()> {
-        let id = provider.or(config["model_provider"].as_str()).unwrap_or("openai");
+    /// Makes ready for a session with this whole configuration: its keys are masked from now on, and it is an error if
+    /// its provider or one of its MCP servers needs a variable that Codex lacks. Codex would often go on without it.
+    pub(crate) fn provide_for(&self, config: &Value) -> Result<()> {
+        self.provide_for_provider(config)?;
+        let servers = config["mcp_servers"].as_object().into_iter().flatten();
+        for (name, server) in servers.filter(|(_, server)| server["enabled"] != false) {
+            let mut needs = Needs::default();
+            needs.add(server);
+            self.provide(&needs, "MCP server", name)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn provide_for_provider(&self, config: &Value) -> Result<()> {
+        let id = config["model_provider"].as_str().unwrap_or("openai");
         let provider = &config["model_providers"][id];
         let mut needs = Needs::default();
         needs.add_provider(id, provider);

@@ -11,6 +11,7 @@ use crate::{
         Account, CommandExecParams, McpServerConnectionStatus, McpServerStatus, RateLimitWindow, ReadOnlySandboxPolicy,
         SandboxPolicy, WindowsSandboxReadiness,
     },
+    setup::broken_sandbox,
 };
 
 pub(super) async fn all(client: &Client, folder: &Path) -> Vec<Check> {
@@ -49,7 +50,7 @@ pub(super) async fn all(client: &Client, folder: &Path) -> Vec<Check> {
 }
 
 fn sign_in(client: &Client, account: AccountStatus, config: &Value) -> Result<String> {
-    client.provide_for_provider(config, None)?;
+    client.provide_for_provider(config)?;
     Ok(match account {
         AccountStatus::SignedOut => return Err(client.signed_out()),
         AccountStatus::SignedIn(Account::Chatgpt(account)) => {
@@ -93,7 +94,6 @@ fn what_is_left(window: &RateLimitWindow) -> String {
 
 /// With a broken sandbox every command fails, and the turn completes all the same.
 async fn sandbox(client: &Client) -> Result<String> {
-    let broken = |message| Err(Error::new(ErrorKind::Sandbox, message));
     let mut command = vec!["true".into()];
     if client.is_on_windows() {
         let state = match client.windows_sandbox().await? {
@@ -102,7 +102,8 @@ async fn sandbox(client: &Client) -> Result<String> {
             _ => Some("not set up"),
         };
         if let Some(state) = state {
-            return broken(format!("it is {state}. Call `Client::set_up_windows_sandbox`, and start a new client"));
+            let message = format!("it is {state}. Call `Client::set_up_windows_sandbox`, and start a new client");
+            return Err(Error::new(ErrorKind::Sandbox, message));
         }
         command = ["cmd.exe", "/c", "exit 0"].map(Into::into).into();
     }
@@ -110,11 +111,7 @@ async fn sandbox(client: &Client) -> Result<String> {
     params.sandbox_policy = Some(SandboxPolicy::ReadOnly(ReadOnlySandboxPolicy::new()));
     match client.request(params).await? {
         ran if ran.exit_code == 0 => Ok("runs commands".into()),
-        ran => broken(format!(
-            "it can't run a command (exit status {}: {}); on Linux it needs bubblewrap and user namespaces",
-            ran.exit_code,
-            ran.stderr.trim()
-        )),
+        ran => Err(broken_sandbox(&format!("exit status {}: {}", ran.exit_code, ran.stderr.trim()))),
     }
 }
 

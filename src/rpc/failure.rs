@@ -12,9 +12,11 @@ pub(crate) fn refusal(method: &str, rpc: RpcError) -> Error {
     use ErrorKind::*;
     let text = rpc.message.as_str();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    // Codex words that in several ways.
+    let is_broken_file = matches!(method, "config/read" | "configRequirements/read") && rpc.code == INTERNAL_ERROR;
     let (kind, remedy) = if let Some(remedy) = shortage(text) {
         (System, remedy)
-    } else if says(&["failed to load config"]) || (method == "config/read" && rpc.code == INTERNAL_ERROR) {
+    } else if says(&["failed to load config"]) || is_broken_file {
         (Config, "Fix Codex's configuration")
     } else if says(&["required MCP servers failed"]) {
         (Config, "Correct the server's entry in `mcp_servers`, or take `required` off it")

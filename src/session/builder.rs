@@ -63,6 +63,10 @@ impl SessionBuilder {
     /// Commands see Codex's environment, and an approved one runs outside the sandbox. Settings that you name still
     /// hold. If you give a [`policy`](Self::policy), approvals go to it and never to auto-review or a hook. No folder is
     /// marked as trusted.
+    ///
+    /// Codex's environment is not your shell's: it lacks every variable that Codex does not need, such as
+    /// `SSH_AUTH_SOCK`, `GH_TOKEN` or `DATABASE_URL`. Add them with [`pass_env`](Self::pass_env), or all at once with
+    /// [`ClientBuilder::inherit_env`](crate::ClientBuilder::inherit_env).
     pub fn inherit(mut self) -> Self {
         self.inherits = true;
         self

@@ -39,6 +39,7 @@ impl Opening {
         let prepared = Prepared::new(client, origin, settings, self.tools.specs(), self.policy.is_some());
         let (prepared, signed_in) = join(prepared, client.ensure_signed_in()).await;
         let prepared = prepared?;
+        client.provide_for(&prepared.config())?;
         if !prepared.provider_has_own_login() {
             signed_in?;
         }

@@ -34,7 +34,9 @@ impl GitView {
         }
         let (parent, repositories) = (codex.server().codex_home.join(OWN_FOLDER), repositories.to_vec());
         let write = move || {
-            let failed = |error| refuse(&format_args!("a clean copy can't be written to {parent:?} ({error})"));
+            let failed = |error| {
+                refuse(&format_args!("a clean copy can't be written to {parent:?} ({error})")).with_source(error)
+            };
             Self::write(&parent, &repositories).map(Some).map_err(failed)
         };
         blocking(write).await

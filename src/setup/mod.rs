@@ -20,7 +20,7 @@ pub(crate) use self::{
     open::{Origin, Prepared, Source, ThreadRequest},
     settings::{Mode, Settings},
     turn::Setup,
-    verify::InForce,
+    verify::{InForce, broken_sandbox},
 };
 use crate::{Error, ErrorKind, workspace::blocking};
 

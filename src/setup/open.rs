@@ -6,6 +6,7 @@ use std::{
     path::Path,
 };
 
+use serde_json::Value;
 use tokio::try_join;
 
 use super::{
@@ -110,6 +111,18 @@ impl Prepared {
     /// Whether the session's provider is one for which Codex's own sign-in doesn't matter.
     pub(crate) fn provider_has_own_login(&self) -> bool {
         self.facts.config.provider_has_own_login(self.settings.provider.as_deref())
+    }
+
+    /// The configuration, with the provider and the MCP servers that this session will have.
+    pub(crate) fn config(&self) -> Value {
+        let mut config = self.facts.config.whole.clone();
+        if let Some(provider) = &self.settings.provider {
+            config["model_provider"] = provider.as_str().into();
+        }
+        if self.settings.setup == Mode::Isolated {
+            config["mcp_servers"] = Value::Null;
+        }
+        config
     }
 
     pub(crate) fn cwd(&self) -> &Path {

@@ -220,7 +220,8 @@ pub(super) fn local_folder(path: &Path) -> Result<PathBuf> {
 
 fn local_path(path: &Path) -> Result<PathBuf> {
     let unusable = |why: &dyn std::fmt::Display| invalid(format!("can't use the path {path:?}: {why}"));
-    let physical = dunce::canonicalize(path).map_err(|error| unusable(&error))?;
+    let physical = dunce::canonicalize(path)
+        .map_err(|error| unusable(&format_args!("{error}; name one that exists")).with_source(error))?;
     physical.to_str().ok_or_else(|| unusable(&"Codex takes only names that are valid Unicode"))?;
     Ok(physical)
 }

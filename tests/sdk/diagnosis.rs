@@ -22,7 +22,7 @@ async fn connect(fake: &FakeCodex) -> Client {
     Client::builder().connect(fake.transport()).await.unwrap()
 }
 
-fn on_windows() -> FakeCodex {
+pub(crate) fn on_windows() -> FakeCodex {
     FakeCodex::new().on("initialize", |_| Reply::Amended(json!({"platformFamily": "windows", "platformOs": "windows"})))
 }
 
@@ -66,12 +66,25 @@ async fn each_fault_shows_under_its_own_subject() {
     assert!(problems(&diagnosis) == [bad.clone()] && !diagnosis.is_healthy(), "{diagnosis}");
     let diagnosis = real.client().diagnose(real.outside().join("absent")).await;
     assert_eq!(problems(&diagnosis), [vec![bad.clone()], set_ups(InvalidInput)].concat());
-    for setting in ["requires_openai_auth=true"] {
+    for setting in ["requires_openai_auth=true", "env_key=UNSET_KEY"] {
         let diagnosis = with(&format!("model_providers.scripted.{setting}")).await;
         assert_eq!(problems(&diagnosis), [vec![(S::SignIn, SignIn), bad.clone()], set_ups(SignIn)].concat());
     }
     let broken = RealCodex::builder().config("not toml").start().await.unwrap();
     assert_eq!(problems(&broken.client().diagnose(broken.workspace()).await), [(S::Config, Config)]);
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn on_a_managed_machine_it_lists_the_rules_and_tells_which_set_ups_they_leave() {
+    let real = RealCodex::builder().start().await.unwrap();
+    let client = crate::managed::managed(&real, "requirements.toml", "allow_login_shell = true").await;
+    let diagnosis = client.diagnose(real.workspace()).await;
+    assert!(detail(&diagnosis, Subject::Administrator).contains("allowLoginShell = true"), "{diagnosis}");
+    assert_eq!(
+        problems(&diagnosis),
+        [Subject::DefaultSetup, Subject::IsolatedSetup].map(|it| (it, ErrorKind::Sandbox))
+    );
 }
 
 #[tokio::test]

@@ -72,6 +72,20 @@ async fn what_is_no_key_is_left_alone_and_the_configuration_reads_as_it_is() {
 }
 
 #[tokio::test]
+async fn a_key_from_a_sessions_own_config_is_sent_and_never_shown() {
+    let real = RealCodex::builder().start().await.unwrap();
+    let client = real.client().env("P", "dummy-from-a-variable").spawn().await.unwrap();
+    for (setting, value, key, header) in [
+        ("experimental_bearer_token", KEY, KEY, "authorization"),
+        ("http_headers.api-key", "dummy-in-a-header", "dummy-in-a-header", "api-key"),
+        ("env_key", "P", "dummy-from-a-variable", "authorization"),
+    ] {
+        let session = client.session(real.workspace()).config(format!("model_providers.scripted.{setting}"), value);
+        assert!(header_sent(&real, session, key, header).await.ends_with(key));
+    }
+}
+
+#[tokio::test]
 async fn the_key_of_a_stored_login_is_sent_and_never_shown() {
     let real = RealCodex::builder().provider_config("requires_openai_auth = true").start().await.unwrap();
     std::fs::write(real.codex_home().join("auth.json"), json!({"OPENAI_API_KEY": KEY}).to_string()).unwrap();

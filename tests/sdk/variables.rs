@@ -3,7 +3,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf};
 
-use codex_agent::{Client, ErrorKind, testing::RealCodex};
+use codex_agent::{Client, ErrorKind, SessionBuilder, testing::RealCodex};
 use serde_json::json;
 
 use crate::host::passed_in_copy;
@@ -90,6 +90,41 @@ async fn a_clouds_variables_are_passed_only_for_its_provider_and_those_of_worklo
         let client = real.client().program(&codex).args(["-c", setting]).spawn().await.unwrap();
         assert_eq!(names.map(|name| has(&client, name)), passed, "{setting}");
     }
+}
+
+#[tokio::test]
+async fn a_session_that_needs_a_variable_which_codex_was_not_given_does_not_start_until_it_is_passed() {
+    let names = ["KEY_OF_P", "HEADER", "FOR_MCP", "MCP_BEARER", "AWS_PROFILE"];
+    if passed_in_copy(&[], &names.map(|name| (name, "x"))) {
+        return;
+    }
+    let real = RealCodex::builder().every_turn(|t| t.says("Hi")).start().await.unwrap();
+    let needs: [fn(SessionBuilder, &str) -> SessionBuilder; 5] = [
+        |session, _| session.config("model_providers.scripted.env_key", "KEY_OF_P"),
+        |session, _| session.config("model_providers.scripted.env_http_headers.x-team", "HEADER"),
+        |session, _| session.config("mcp_servers.m", json!({"command": "true", "env_vars": ["FOR_MCP", "UNSET"]})),
+        |session, url| session.config("mcp_servers.m", json!({"url": url, "bearer_token_env_var": "MCP_BEARER"})),
+        |session, _| session.provider("amazon-bedrock"),
+    ];
+    let client = real.client().env("AWS_EC2_METADATA_DISABLED", "true").spawn().await.unwrap();
+    for (name, need) in names.into_iter().zip(needs) {
+        let error = need(client.session(real.workspace()), &real.model_url()).start().await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Config, "{error}");
+        assert!(error.to_string().contains(name) && error.to_string().contains("ClientBuilder::pass_env"), "{error}");
+    }
+    let unused =
+        client.session(real.workspace()).config("model_providers.other", json!({"name": "o", "env_key": "KEY_OF_P"}));
+    let off = json!({"command": "true", "env_vars": ["FOR_MCP"], "enabled": false});
+    unused.config("mcp_servers.m", off).start().await.unwrap();
+
+    let client = names.into_iter().fold(real.client(), |client, name| client.pass_env(name)).spawn().await.unwrap();
+    // Bedrock is left out, since Codex would turn to it.
+    for need in &needs[2..4] {
+        need(client.session(real.workspace()), &real.model_url()).start().await.unwrap();
+    }
+    needs[1](needs[0](client.session(real.workspace()), ""), "").start().await.unwrap().run("Hi").await.unwrap();
+    let request = &real.requests()[0];
+    assert_eq!((request.header("authorization"), request.header("x-team")), (Some("Bearer x"), Some("x")));
 }
 
 #[tokio::test]

@@ -33,6 +33,9 @@ pub(in crate::setup) struct UserConfig {
     pub(in crate::setup) thread_unload_delay_secs: Option<u64>,
     pub(in crate::setup) sqlite_home: Option<PathBuf>,
     pub(in crate::setup) windows: Windows,
+    /// Every key, those above included.
+    #[serde(skip)]
+    pub(in crate::setup) whole: Value,
     /// What the process's `-c` arguments set.
     #[serde(skip)]
     pub(in crate::setup) arguments: Overrides,
@@ -107,7 +110,7 @@ pub(in crate::setup) struct Rules {
 impl UserConfig {
     /// The configuration with the caller's overrides; with a `cwd`, also that of a trusted repository there.
     pub(super) async fn read(codex: &dyn Codex, cwd: Option<&Path>, overrides: &Overrides) -> Result<Self> {
-        let mut reply = codex.call("config/read", json!({"cwd": cwd})).await.map_err(as_config_error)?;
+        let mut reply = codex.call("config/read", json!({"cwd": cwd})).await?;
         let Some(Value::Object(config)) = reply.get_mut("config").map(Value::take) else {
             return Err(Error::new(ErrorKind::Protocol, "Codex's reply to config/read has no configuration"));
         };
@@ -120,10 +123,12 @@ impl UserConfig {
             config.filtered(|path| keys.contains(&*path.join(".")))
         };
         let (arguments, managed) = (layer("sessionFlags"), layer("legacyManaged"));
-        let read = serde_json::from_value(overrides.over(&config).into()).map_err(|error| {
-            Error::new(ErrorKind::Config, format!("can't understand Codex's configuration or an override: {error}"))
+        let whole = Value::from(overrides.over(&config));
+        let read = Self::deserialize(&whole).map_err(|error| {
+            let message = format!("can't understand Codex's configuration or an override: {error}");
+            Error::new(ErrorKind::Config, message).with_source(error)
         })?;
-        Ok(Self { arguments, managed, ..read })
+        Ok(Self { whole, arguments, managed, ..read })
     }
 
     /// Whether the model is told to search the notes that Codex keeps of earlier threads.
@@ -178,17 +183,6 @@ impl UserConfig {
 
 fn members(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
     table.as_object().into_iter().flatten()
-}
-
-/// Codex words a broken file in several ways, all with the code for an internal error.
-pub(super) fn as_config_error(error: Error) -> Error {
-    match error.rpc() {
-        Some(rpc) if error.kind() == ErrorKind::Rejected && rpc.code == -32603 => {
-            let message = format!("Codex's configuration is broken; fix it and try again: {}", rpc.message);
-            Error::new(ErrorKind::Config, message).with_rpc(rpc.clone())
-        }
-        _ => error,
-    }
 }
 
 /// Codex reports an unset key as null.

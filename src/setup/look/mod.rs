@@ -12,7 +12,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use futures::TryFutureExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::try_join;
@@ -84,7 +83,7 @@ pub(super) async fn look(codex: &dyn Codex, settings: &Settings, has_policy: boo
         // The checkout's own MCP servers won't exist when it is isolated, and naming an unknown one fails the start.
         UserConfig::read(codex, (!is_isolated).then_some(cwd), overrides),
         when(mode == Mode::Default, UserConfig::read(codex, None, overrides)),
-        codex.request(ConfigRequirementsReadParams::new()).map_err(config::as_config_error),
+        codex.request(ConfigRequirementsReadParams::new()),
         when(mode == Mode::Default || (is_inherited && has_policy), approving_hooks(codex, cwd)),
         when(on_windows && !is_inherited, codex.request(WindowsSandboxReadinessParams::new())),
         // Asking a server takes a sandbox, which a session that hides nothing can do without.
@@ -167,7 +166,7 @@ async fn run_script(
     params.disable_output_cap = Some(true);
     params.sandbox_policy = Some(SandboxPolicy::ReadOnly(ReadOnlySandboxPolicy::new()));
     codex.request(params).await.map_err(|error| match error.rpc() {
-        Some(rpc) if rpc.message.contains("requirements") => unsafe_here(format!(
+        Some(rpc) if error.kind() != ErrorKind::System && rpc.message.contains("requirements") => unsafe_here(format!(
             "an administrator's requirements for Codex forbid the sandbox that this set-up needs ({}). Use `.inherit()`",
             printable(&rpc.message)
         )),

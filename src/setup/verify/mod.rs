@@ -7,9 +7,12 @@ mod reply;
 pub(crate) use self::reply::InForce;
 pub(super) use self::{proof::prove, reply::Found};
 use super::unsafe_here;
-use crate::{Error, policy::printable};
+use crate::{Error, ErrorKind, error::shortage, policy::printable};
 
-pub(super) fn broken_sandbox(detail: &str) -> Error {
+pub(crate) fn broken_sandbox(detail: &str) -> Error {
+    if let Some(remedy) = shortage(detail) {
+        return Error::new(ErrorKind::System, format!("Codex can't run a command ({}). {remedy}", printable(detail)));
+    }
     unsafe_here(format!(
         "Codex's sandbox can't run a command ({}). On Linux it needs user namespaces: give a Docker container \
          `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`, and on Ubuntu 24.04 set \

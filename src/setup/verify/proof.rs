@@ -67,7 +67,9 @@ async fn try_profile(program: &Path, facts: &Facts, profile: &Profile, cwd: &Pat
     command.env("CODEX_HOME", &facts.files.codex_home).current_dir(env::temp_dir());
     let output = match timeout(LIMIT, command.stdin(Stdio::null()).kill_on_drop(true).output()).await {
         Ok(Ok(output)) => output,
-        Ok(Err(error)) => return Err(broken_sandbox(&format!("`codex sandbox` did not start: {error}"))),
+        Ok(Err(error)) => {
+            return Err(broken_sandbox(&format!("`codex sandbox` did not start: {error}")).with_source(error));
+        }
         Err(_) => return Err(broken_sandbox("`codex sandbox` did not end")),
     };
     blocking(move || judge(&output, &baits)).await
