@@ -25,6 +25,7 @@ pages! {
     #[cfg(feature = "websocket")]
     remote,
     testing,
+    troubleshooting,
     tracing,
     #[cfg(feature = "schema")]
     adapters,
