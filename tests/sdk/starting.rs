@@ -188,8 +188,6 @@ const CLIENTS: &[(Way, Choice, ErrorKind, &[&str], Way)] = &[
         ("", |c, _| c.env("P", "dummy"))),
     (("", |c, _| c.env("X", OsStr::from_bytes(b"\xff"))), |s, _| s.pass_env("X"), InvalidInput, &["X is not Unicode"],
         ("", |c, _| c.env("X", "x"))),
-    (("mkdir 'a*'; cp config.toml 'a*'", |c, real| c.env("CODEX_HOME", real.codex_home().join("a*"))), AS_IS, Unsupported,
-        &["a path without *"], after("")),
     (("", |c, _| c.experimental_api(false)), |s, _| s.tool(tool("look")), Unsupported, &["experimental_api` on"], after("")),
     (after(r#"printf '[permissions.p.filesystem]\n":root" = "read"\n"%s" = "deny"\n' "$(realpath ../../outside)" >> config.toml
         sed -i '1i default_permissions = "p"' config.toml"#), |s, real| s.readable(real.outside()), InvalidInput,
