@@ -45,6 +45,7 @@ mod rpc;
 mod run;
 mod session;
 mod setup;
+mod sync;
 pub mod testing;
 pub mod tool;
 mod transport;
@@ -52,12 +53,13 @@ mod version;
 mod workspace;
 
 pub use client::{AccountStatus, Call, Client, ClientBuilder, Listing, SignIn, Threads, Worktree};
+pub use engine::OnStall;
 pub use error::{Error, ErrorKind, Result, RpcError};
 pub use event::{Event, Events, Outcome, Status};
 pub use input::Input;
 pub use options::{Approval, Effort, Options, Sandbox};
 pub use policy::{Decision, Policy, Request};
-pub use run::{OnStall, Output, Review, Run, RunBuilder, RunHandle};
+pub use run::{Output, Review, Run, RunBuilder, RunHandle};
 pub use session::{Session, SessionBuilder, SessionRef, Undo};
 pub use tool::Tool;
 #[cfg(feature = "websocket")]

@@ -238,8 +238,9 @@ macro_rules! options {
 options! {
     /// Settings for one run, or for a session from its next run on. What is not set stays as the session has it.
     ///
-    /// A sub-agent keeps the options of the run that spawned it, and is interrupted if a run with a tighter sandbox gives it
-    /// a new task. A turn that Codex starts by itself has the session's, or the last run's if the experimental API is off.
+    /// A sub-agent keeps the options of the run that spawned it. Before a run with a tighter sandbox begins, the
+    /// sub-agents and commands that have a wider one are stopped. A turn that Codex starts by itself has the session's
+    /// options, or the last run's if the experimental API is off.
     ///
     /// ```
     /// use codex_agent::{Effort, Options, Sandbox};

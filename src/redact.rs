@@ -33,7 +33,7 @@ impl Event {
         }
     }
 
-    /// The part of [`redacted`](Self::redacted) that needs no encoder, and so all but a known notification's shape.
+    /// As [`redacted`](Self::redacted), but a known notification shows only its method.
     pub(crate) fn headline(&self) -> String {
         let detail = match self {
             Self::Error(error) | Self::Retrying(error) => error.redacted(),
@@ -44,44 +44,14 @@ impl Event {
                 ServerNotification::Unknown { method, params } => format!("{} {}", method_name(method), shape(params)),
                 known => known.method().to_owned(),
             },
-            _ => return self.name().to_owned(),
+            _ => return self.name(),
         };
         format!("{} {detail}", self.name())
     }
 
     /// The `type` of its JSON form.
-    fn name(&self) -> &'static str {
-        match self {
-            Self::Started { .. } => "started",
-            Self::Text(_) => "text",
-            Self::Abandoned { .. } => "abandoned",
-            Self::Reasoning(_) => "reasoning",
-            Self::PlanText(_) => "planText",
-            Self::Plan { .. } => "plan",
-            Self::ItemStarted(_) => "itemStarted",
-            Self::ItemCompleted(_) => "itemCompleted",
-            Self::CommandOutput(_) => "commandOutput",
-            Self::Patch { .. } => "patch",
-            Self::Diff(_) => "diff",
-            Self::ToolProgress { .. } => "toolProgress",
-            Self::Usage { .. } => "usage",
-            Self::Retrying(_) => "retrying",
-            Self::Warning(_) => "warning",
-            Self::Error(_) => "error",
-            Self::Requested(_) => "requested",
-            Self::Parked { .. } => "parked",
-            Self::Decided { .. } => "decided",
-            Self::Withdrawn(_) => "withdrawn",
-            Self::Refused { .. } => "refused",
-            Self::Status(_) => "status",
-            Self::SteerLost(_) => "steerLost",
-            Self::Agent { .. } => "agent",
-            Self::Spawned => "spawned",
-            Self::Notification(_) => "notification",
-            Self::Unreadable { .. } => "unreadable",
-            Self::Raw(_) => "raw",
-            Self::Finished(_) => "finished",
-        }
+    fn name(&self) -> String {
+        json!(self)["type"].as_str().unwrap_or_default().to_owned()
     }
 }
 

@@ -46,7 +46,6 @@ async fn feed(bytes: &[u8]) {
 
     drop(session);
     assert!(timeout(PAST_EVERY_DEADLINE, &mut listen).await.is_err(), "the connection ended");
-    assert_eq!(client.tables_in_use(), []);
     let closed = client.closed();
     drop(client);
     assert_eq!(closed.await.kind(), ErrorKind::Closed);

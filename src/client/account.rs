@@ -9,6 +9,7 @@ use crate::{
         Account, GetAccountParams, ListMcpServerStatusParams, McpServerStatus, McpServerStatusDetail, Model,
         ModelListParams, SkillMetadata, SkillsListParams,
     },
+    rpc::Lane,
 };
 
 /// Whether Codex can reach its default model provider as it is.
@@ -26,7 +27,11 @@ pub enum AccountStatus {
 impl Client {
     /// Who is signed in.
     pub async fn account(&self) -> Result<AccountStatus> {
-        let status = self.request(GetAccountParams::new()).await?;
+        self.account_in(Lane::Ordinary).await
+    }
+
+    async fn account_in(&self, lane: Lane) -> Result<AccountStatus> {
+        let status = self.request(GetAccountParams::new()).sent(|request| request.in_lane(lane)).await?;
         Ok(match status.account {
             Some(account) => AccountStatus::SignedIn(account),
             None if status.requires_openai_auth => AccountStatus::SignedOut,
@@ -44,7 +49,7 @@ impl Client {
     /// The skills that a session in `folder` can be given with [`Input::skill`](crate::Input::skill).
     pub async fn skills(&self, folder: impl AsRef<Path>) -> Result<Vec<SkillMetadata>> {
         let mut params = SkillsListParams::new();
-        params.cwds = Some(vec![folder_for_codex(self, folder.as_ref())?]);
+        params.cwds = Some(vec![folder_for_codex(self, folder.as_ref()).await?]);
         params.force_reload = Some(true);
         Ok(self.request(params).await?.data.into_iter().flat_map(|entry| entry.skills).collect())
     }
@@ -71,7 +76,7 @@ impl Client {
 
     /// With nobody signed in, Codex starts threads and turns as usual, and then retries the model for a long time.
     pub(crate) async fn ensure_signed_in(&self) -> Result<()> {
-        match self.account().await {
+        match self.account_in(Lane::Opening).await {
             Ok(AccountStatus::SignedOut) => Err(self.signed_out()),
             // Codex 0.177 refuses to describe a ChatGPT account when it can't reach the account service.
             Err(error) if error.kind() != ErrorKind::Rejected => Err(error),

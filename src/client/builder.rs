@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::{AccountStatus, Client, Inner, api_key::ApiKey};
 use crate::{
     ErrorKind, OnStall, Result, Transport,
-    driver::{Connection, trace::Content},
+    driver::Connection,
     engine::Limits,
     policy::Credentials,
     protocol::{ClientInfo, InitializeCapabilities, InitializeParams},
@@ -34,11 +34,11 @@ pub struct ClientBuilder {
     version: String,
     api_key: Option<ApiKey>,
     experimental: bool,
-    traced_content: Option<Content>,
+    traces_content: bool,
     credentials: Option<Arc<dyn Credentials>>,
     limits: Limits,
-    #[cfg(feature = "testing")]
-    recorder: Option<crate::testing::Recorder>,
+    /// Listens in on each transport, for a recording.
+    pub(crate) tap: Option<Arc<dyn Fn(Transport) -> Transport + Send + Sync>>,
 }
 
 impl Default for ClientBuilder {
@@ -51,11 +51,10 @@ impl Default for ClientBuilder {
             version: env!("CARGO_PKG_VERSION").into(),
             api_key: None,
             experimental: true,
-            traced_content: None,
+            traces_content: false,
             credentials: None,
             limits: Limits::default(),
-            #[cfg(feature = "testing")]
-            recorder: None,
+            tap: None,
         }
     }
 }
@@ -141,27 +140,20 @@ impl ClientBuilder {
         self.credentials = Some(Arc::new(handler));
         self
     }
-
-    /// Records the connection, for a transcript that tests can replay.
-    #[cfg(feature = "testing")]
-    pub fn record(mut self, recorder: &crate::testing::Recorder) -> Self {
-        self.recorder = Some(recorder.clone());
-        self
-    }
 }
 
 /// # Tracing
 impl ClientBuilder {
     /// Whether [spans](crate::guide::tracing) hold prompts, answers, commands, their output and paths. Off by default.
     pub fn trace_content(mut self, on: bool) -> Self {
-        self.traced_content = on.then(Content::new);
+        self.traces_content = on;
         self
     }
 }
 
 /// # Limits
 impl ClientBuilder {
-    /// How long Codex may take to answer a request, the handshake included. 60 seconds by default.
+    /// How long Codex may take to answer a request once it is sent, the handshake included. 60 seconds by default.
     pub fn request_timeout(mut self, timeout: Duration) -> Self {
         self.limits.request_timeout = timeout;
         self
@@ -169,7 +161,7 @@ impl ClientBuilder {
 
     /// How long a turn that Codex has accepted may take to begin. 60 seconds by default.
     pub fn start_timeout(mut self, timeout: Duration) -> Self {
-        self.limits.patience.start_timeout = timeout;
+        self.limits.silence.start_timeout = timeout;
         self
     }
 
@@ -177,13 +169,13 @@ impl ClientBuilder {
     ///
     /// Retry notices are not activity. Time that a request spends parked, in the policy or in a host tool does not count.
     pub fn stall_timeout(mut self, timeout: Duration) -> Self {
-        self.limits.patience.stall_timeout = timeout;
+        self.limits.silence.stall_timeout = timeout;
         self
     }
 
     /// What becomes of a run that stalls. By default it is interrupted.
     pub fn on_stall(mut self, action: OnStall) -> Self {
-        self.limits.patience.on_stall = action;
+        self.limits.silence.on_stall = action;
         self
     }
 
@@ -200,8 +192,8 @@ impl ClientBuilder {
         self
     }
 
-    /// How many requests may await Codex's reply; the rest queue. 64 by default, and as many again for interrupts.
-    /// Codex drops requests when several hundred are in flight.
+    /// How many requests may await Codex's reply; the rest queue. 64 by default. Interrupts have as many again, and
+    /// sessions that are opening up to 16, so that neither waits for other work. Codex drops requests when several hundred are in flight.
     pub fn max_in_flight(mut self, requests: usize) -> Self {
         self.limits.max_in_flight = requests.max(1);
         self
@@ -280,11 +272,7 @@ impl ClientBuilder {
         let keys = environment.as_ref().map(|environment| environment.keys.clone()).unwrap_or_default();
         self.api_key.iter().for_each(|key| key.add_to(&keys));
         transport.reader = Box::new(Masked::new(transport.reader, keys.clone()));
-        #[cfg(feature = "testing")]
-        let transport = match &self.recorder {
-            Some(recorder) => recorder.wrap(transport),
-            None => transport,
-        };
+        let transport = self.tap.iter().fold(transport, |transport, tap| tap(transport));
         let process_id = transport.process.as_ref().and_then(|process| process.id());
         let connection = Connection::start(transport, self.limits, self.experimental, self.credentials.clone());
         Client(Arc::new(Inner {
@@ -293,7 +281,7 @@ impl ClientBuilder {
             process_id,
             environment,
             keys,
-            traced_content: self.traced_content,
+            traces_content: self.traces_content,
             server: OnceLock::new(),
             known: Default::default(),
         }))

@@ -4,8 +4,6 @@ use std::{fmt, marker::PhantomData, time::Duration};
 
 use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
-use tokio::sync::oneshot;
 
 use crate::{
     Client, Result,
@@ -29,6 +27,11 @@ impl<T> Call<T> {
         Self { client, request, timeout: None, reply: PhantomData }
     }
 
+    /// Changes how the request is sent.
+    pub(crate) fn sent(self, how: impl FnOnce(Outgoing) -> Outgoing) -> Self {
+        Self { request: self.request.map(how), ..self }
+    }
+
     /// Gives this call its own deadline, in place of [`request_timeout`](crate::ClientBuilder::request_timeout).
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
@@ -41,21 +44,14 @@ impl<T: DeserializeOwned + 'static> IntoFuture for Call<T> {
     type IntoFuture = BoxFuture<'static, Result<T>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let sent = send(self.client, self.request, self.timeout);
         Box::pin(async move {
-            let (method, reply) = sent.await?;
+            let request = self.request?;
+            let (method, span) = (request.method.clone(), trace::call(&request.method));
+            let reply = self.client.connection().call(request, self.timeout).await;
+            let reply = reply.inspect_err(|error| trace::record_error(&span, error))?;
             serde_json::from_str(reply.get()).map_err(|error| bad_reply(&method, error))
         })
     }
-}
-
-/// Not generic, so that it is compiled once.
-async fn send(client: Client, request: Result<Outgoing>, timeout: Option<Duration>) -> Result<(String, Box<RawValue>)> {
-    let (request, (replier, reply)) = (request?, oneshot::channel());
-    let method = request.method.clone();
-    let span = trace::call(&method);
-    client.connection().with(|state| state.call(request, timeout, replier));
-    Ok((method, client.connection().received(reply).await.inspect_err(|error| trace::record_error(&span, error))?))
 }
 
 impl<T> fmt::Debug for Call<T> {

@@ -28,11 +28,7 @@ pub use self::{
 };
 use crate::{
     Error, Events, Result, SessionBuilder, Version,
-    driver::{
-        Connection,
-        trace::{Content, Trace},
-    },
-    event::backlog::backlog,
+    driver::{Connection, trace::Tracer},
     protocol::{InitializeResponse, Method},
     rpc::Outgoing,
     setup::Known,
@@ -53,14 +49,14 @@ struct Inner {
     /// That of the process, if this client started one.
     environment: Option<Arc<Environment>>,
     keys: Keys,
-    traced_content: Option<Content>,
+    traces_content: bool,
     server: OnceLock<InitializeResponse>,
     known: Known,
 }
 
 impl Drop for Inner {
     fn drop(&mut self) {
-        self.connection.with(|state| state.close());
+        self.connection.with(|engine| engine.close());
     }
 }
 
@@ -103,14 +99,12 @@ impl Client {
     /// Queues a notification to Codex. Params that are `null` are left out.
     pub fn notify_raw(&self, method: &str, params: Value) -> Result<()> {
         let notification = Outgoing::new(method, &params)?;
-        self.0.connection.with(|state| state.notify(&notification))
+        self.0.connection.with(|engine| engine.notify(&notification))
     }
 
     /// Subscribes to what belongs to no session, such as account updates and warnings about the configuration.
     pub fn events(&self) -> Events {
-        let (writer, reader) = backlog();
-        self.0.connection.with(|state| state.subscribe(None, writer));
-        Events(reader)
+        self.0.connection.subscribe(None)
     }
 
     /// Codex's version, if it named one in the handshake.
@@ -133,14 +127,15 @@ impl Client {
     ///
     /// Closing twice, or after Codex has died, is no error. Cancel safe: closing goes on.
     pub async fn close(&self) -> Result<()> {
-        self.0.connection.with(|state| state.close());
+        self.0.connection.with(|engine| engine.close());
         self.0.connection.ended().await;
+        self.0.connection.flush_spans(None).await;
         Ok(())
     }
 
     /// Whether the client takes no more work, because it was closed or the connection was lost.
     pub fn is_closed(&self) -> bool {
-        self.0.connection.with(|state| state.check().is_err())
+        self.0.connection.with(|engine| engine.check().is_err())
     }
 
     /// Waits until the connection has ended, and tells why. The future does not keep the client alive.
@@ -153,20 +148,20 @@ impl Client {
         &self.0.connection
     }
 
-    pub(crate) fn trace(&self, cwd: &Path) -> Trace {
-        Trace::new(cwd, self.0.traced_content)
+    pub(crate) fn tracer(&self, cwd: &Path) -> Option<Tracer> {
+        Tracer::for_session(cwd, self.0.traces_content)
     }
 
     pub(crate) fn is_remote(&self) -> bool {
-        self.0.connection.traits.remote
+        self.0.connection.peer.remote
     }
 
     pub(crate) fn is_experimental(&self) -> bool {
-        self.0.connection.traits.experimental
+        self.0.connection.peer.experimental
     }
 
     pub(crate) fn is_spawned(&self) -> bool {
-        self.0.connection.traits.spawned
+        self.0.connection.peer.spawned
     }
 
     pub(crate) fn launch(&self) -> &Launch {

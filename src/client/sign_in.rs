@@ -3,7 +3,6 @@
 use std::{fmt, time::Duration};
 
 use futures::{future::BoxFuture, stream};
-use tokio::sync::oneshot;
 use tokio_stream::{Stream, StreamExt};
 
 use crate::{
@@ -42,7 +41,7 @@ struct Attempt {
 impl Drop for Attempt {
     fn drop(&mut self) {
         if let Ok(cancel) = Outgoing::typed(&CancelLoginAccountParams::new(&self.id)) {
-            self.client.connection().with(|state| state.call(cancel, None, oneshot::channel().0));
+            drop(self.client.connection().call(cancel, None));
         }
     }
 }

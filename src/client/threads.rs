@@ -4,30 +4,31 @@ use std::{
     collections::HashSet,
     future::ready,
     path::{self, Path, PathBuf},
-    time::Duration,
 };
 
 use futures::{
-    StreamExt,
+    StreamExt, TryFutureExt,
     stream::{self, BoxStream},
 };
 
 use super::{Listing, listing::pages};
 use crate::{
-    Client, Error, ErrorKind, Result, RpcError,
+    Client, Error, ErrorKind, Result,
     protocol::{
         Method, SortDirection, Thread, ThreadArchiveParams, ThreadDeleteParams, ThreadListCwdFilter, ThreadListParams,
         ThreadReadParams, ThreadSetNameParams, ThreadSortKey, ThreadSourceKind, ThreadTurnsListParams,
         ThreadUnarchiveParams, Turn, TurnItemsView,
     },
+    rpc::Retry,
+    sync::unblock,
     workspace,
 };
 
 /// A turn holds its commands' output and its diffs, and a page has to fit in one frame.
 const TURNS_PER_PAGE: i64 = 10;
 
-const UNLOAD_RETRIES: u32 = 20;
-const UNLOAD_PAUSE: Duration = Duration::from_millis(100);
+/// Codex loses track of a thread for a moment while it unloads it.
+const UNLOADING: Retry = Retry { if_codex_says: " not found", times: 7 };
 
 /// # Stored threads
 ///
@@ -72,7 +73,7 @@ impl Client {
     ///
     /// Fails with [`ErrorKind::Busy`] while a session of this client has it open.
     pub async fn archive_thread(&self, thread_id: &str) -> Result<()> {
-        self.once_vacated(thread_id, ThreadArchiveParams::new).await
+        self.once_free(thread_id, ThreadArchiveParams::new).await
     }
 
     /// Takes a thread back out of the archive.
@@ -84,31 +85,15 @@ impl Client {
     ///
     /// Fails with [`ErrorKind::Busy`] while a session of this client has it open.
     pub async fn delete_thread(&self, thread_id: &str) -> Result<()> {
-        self.once_vacated(thread_id, ThreadDeleteParams::new).await?;
+        self.once_free(thread_id, ThreadDeleteParams::new).await?;
         let (Ok(home), thread_id) = (self.local_home("a checkpoint"), thread_id.to_owned()) else { return Ok(()) };
         workspace::blocking(move || workspace::forget_thread(&home, &thread_id)).await
     }
 
     /// Codex would interrupt the thread's turn and unload it under the session.
-    pub(super) async fn once_vacated<M: Method + 'static>(
-        &self,
-        thread_id: &str,
-        params: fn(String) -> M,
-    ) -> Result<()> {
-        _ = self.connection().with(|state| state.vacated(thread_id))?.await;
-        let is_not_found = |refusal: &RpcError| refusal.message.ends_with("not found");
-        let is_lost = |error: &Error| error.kind() == ErrorKind::Rejected && error.rpc().is_some_and(is_not_found);
-        let mut retries = 0;
-        loop {
-            match self.request(params(thread_id.into())).await {
-                // Codex loses track of a thread for a moment while it unloads it.
-                Err(error) if is_lost(&error) && retries < UNLOAD_RETRIES => {
-                    retries += 1;
-                    tokio::time::sleep(UNLOAD_PAUSE).await;
-                }
-                reply => return reply.map(drop),
-            }
-        }
+    pub(super) async fn once_free<M: Method + 'static>(&self, thread_id: &str, params: fn(String) -> M) -> Result<()> {
+        self.connection().wait_until_free(thread_id).await?;
+        self.request(params(thread_id.into())).sent(|request| request.retrying(&[UNLOADING])).await.map(drop)
     }
 }
 
@@ -156,10 +141,13 @@ impl Threads {
     ///
     /// One that is used while the listing is being read may come at the end.
     pub fn list(self) -> Listing<Thread> {
+        Listing::new(self.walk().try_flatten_stream())
+    }
+
+    async fn walk(self) -> Result<impl futures::Stream<Item = Result<Thread>>> {
         let Self { client, mut params, folder } = self;
-        match folder.map(|folder| folder_for_codex(&client, &folder)).transpose() {
-            Ok(folder) => params.cwd = folder.map(ThreadListCwdFilter::String),
-            Err(error) => return Listing::new(stream::iter([Err(error)])),
+        if let Some(folder) = folder {
+            params.cwd = Some(ThreadListCwdFilter::String(folder_for_codex(&client, &folder).await?));
         }
         let pass = || pages(client.clone(), params.clone(), |params| &mut params.cursor);
         let walk = Walk {
@@ -169,7 +157,7 @@ impl Threads {
             seen: HashSet::new(),
             newest: None,
         };
-        Listing::new(stream::unfold(walk, |mut walk| async move { Some((walk.next().await?, walk)) }))
+        Ok(stream::unfold(walk, |mut walk| async move { Some((walk.next().await?, walk)) }))
     }
 }
 
@@ -210,11 +198,17 @@ impl Walk {
 }
 
 /// A local folder by its physical path, as sessions name theirs. A remote one is the server's to judge.
-pub(super) fn folder_for_codex(client: &Client, folder: &Path) -> Result<String> {
+pub(super) async fn folder_for_codex(client: &Client, folder: &Path) -> Result<String> {
     let resolved = match client.is_remote() {
         true => Ok(folder.to_owned()),
         // A folder that is gone may still have threads. On Windows the physical form has a prefix that Codex leaves out.
-        false => folder.canonicalize().ok().filter(|_| cfg!(unix)).map_or_else(|| path::absolute(folder), Ok),
+        false => {
+            let folder = folder.to_owned();
+            unblock(move || {
+                folder.canonicalize().ok().filter(|_| cfg!(unix)).map_or_else(|| path::absolute(folder), Ok)
+            })
+            .await
+        }
     };
     resolved.ok().and_then(|folder| folder.into_os_string().into_string().ok()).ok_or_else(|| {
         Error::new(ErrorKind::InvalidInput, format!("{folder:?} can't be sent to Codex. Name a folder, in UTF-8"))

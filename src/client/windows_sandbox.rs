@@ -52,7 +52,7 @@ impl Client {
     pub async fn set_up_windows_sandbox(&self, mode: WindowsSandboxSetupMode, folder: impl AsRef<Path>) -> Result<()> {
         self.require_windows()?;
         let mut params = WindowsSandboxSetupStartParams::new(mode.clone());
-        params.cwd = Some(folder_for_codex(self, folder.as_ref())?.into());
+        params.cwd = Some(folder_for_codex(self, folder.as_ref()).await?.into());
         // The ending may come right behind the reply.
         let mut endings = self.notifications().filter_map(|notification| match notification {
             Ok(ServerNotification::WindowsSandboxSetupCompleted(ending)) if ending.mode == mode => Some(Ok(ending)),

@@ -1,43 +1,52 @@
-//! One connection to Codex: its [`State`] behind a lock, and the tasks that move bytes and time in and out of it.
+//! Connects an [`Engine`] to the world: reads and writes its transport, keeps its time, and carries out its effects.
 
-pub(crate) mod judge;
+mod handles;
+mod jobs;
+mod outlets;
+mod spans;
 mod tasks;
 pub(crate) mod trace;
 
 use std::{
-    mem,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
-
-use futures::FutureExt;
-use tokio::{
-    runtime::Handle,
-    sync::{Notify, oneshot, watch},
+    hash::{BuildHasher, RandomState},
+    sync::{Arc, Mutex},
     time::Instant,
 };
 
-pub(crate) use self::judge::Judge;
+use tokio::{
+    runtime::Handle,
+    sync::{Notify, watch},
+};
+
+pub(crate) use self::{
+    handles::{Following, Watched},
+    jobs::{AnswerCheck, Handlers},
+};
+use self::{outlets::Outlets, trace::Tracer};
 use crate::{
     Error, Result, Transport,
-    engine::{
-        Context, Limits, Session, SessionKey, Traits,
-        state::{self, State},
-    },
+    engine::{Context, Engine, Limits, Peer, SessionKey, SessionState},
     policy::Credentials,
+    sync::lock,
+    transport::CommandKiller,
 };
 
 pub(crate) struct Connection {
-    state: Mutex<State>,
-    /// Tells the driver that there are bytes to write.
+    /// Locked before the engine, and until the effects are carried out. That keeps them in order, and lets a caller
+    /// add what it will wait on before the effect that ends the wait. The reader needs only the engine for each frame.
+    outlets: Mutex<Outlets>,
+    engine: Mutex<Engine>,
+    /// Tells the writer that there are bytes to write.
     writable: Notify,
-    /// Tells the driver that the alarm moved up, or that the connection is done.
+    /// Tells the timekeeper that the alarm moved up, or that the connection is done.
     rescheduled: Notify,
     /// Set once the transport is closed and the process tree is gone.
     ending: watch::Sender<Option<Error>>,
     credentials: Option<Arc<dyn Credentials>>,
+    killer: Option<CommandKiller>,
     runtime: Handle,
     pub(crate) limits: Limits,
-    pub(crate) traits: Traits,
+    pub(crate) peer: Peer,
 }
 
 impl Connection {
@@ -47,85 +56,76 @@ impl Connection {
         experimental: bool,
         credentials: Option<Arc<dyn Credentials>>,
     ) -> Arc<Self> {
-        let (remote, spawned) = (transport.remote, transport.process.is_some());
-        let (has_credentials, max_line_bytes) = (credentials.is_some(), transport.max_line_bytes);
-        let traits = Traits { experimental, remote, spawned, has_credentials, max_line_bytes };
+        let killer = transport.process.as_ref().and_then(|process| process.command_killer());
+        let peer = Peer {
+            experimental,
+            remote: transport.remote,
+            spawned: transport.process.is_some(),
+            can_kill_commands: killer.is_some(),
+            has_credentials: credentials.is_some(),
+            max_line_bytes: transport.max_line_bytes,
+        };
+        let (runtime, nonce) = (Handle::current(), RandomState::new().hash_one(std::process::id()));
         let connection = Arc::new(Self {
-            state: Mutex::new(State::new(limits, traits, Instant::now())),
+            outlets: Mutex::new(Outlets::new(Tracer::for_client(&runtime))),
+            engine: Mutex::new(Engine::new(limits, peer, nonce, now())),
             writable: Notify::new(),
             rescheduled: Notify::new(),
             ending: watch::Sender::new(None),
             credentials,
-            runtime: Handle::current(),
+            killer,
+            runtime,
             limits,
-            traits,
+            peer,
         });
         connection.spawn(tasks::drive(connection.clone(), transport));
         connection
     }
 
-    /// Changes the state, then wakes and starts whatever the change calls for. Never blocks for long, so `Drop` may
-    /// call it.
-    pub(crate) fn with<T>(self: &Arc<Self>, change: impl FnOnce(&mut State) -> T) -> T {
-        // The runtime's clock, which a test may have paused, and not that of whichever thread calls.
-        let now = Handle::try_current().map_or_else(|_| self.now_outside_runtime(), |_| Instant::now());
-        let mut state = lock(&self.state);
-        state.cx.clock.now = state.cx.clock.now.max(now);
-        let result = change(&mut state);
-        self.follow_up(state);
-        result
-    }
-
-    /// Boxed, since tokio compiles its task code anew for each type of future.
-    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
-        self.runtime.spawn(task.boxed());
-    }
-
-    fn now_outside_runtime(&self) -> Instant {
-        let _inside = self.runtime.enter();
-        Instant::now()
+    /// Changes the engine, and carries out the effects. It never blocks for long, so `Drop` may call it.
+    pub(crate) fn with<T>(self: &Arc<Self>, change: impl FnOnce(&mut Engine) -> T) -> T {
+        self.with_outlets(|engine, _| change(engine))
     }
 
     pub(crate) fn session<T>(
         self: &Arc<Self>,
         key: SessionKey,
-        change: impl FnOnce(&mut Session, &mut Context) -> T,
+        change: impl FnOnce(&mut SessionState, &mut Context) -> T,
     ) -> Result<T> {
-        self.with(|state| state.session(key, change))
+        self.with(|engine| engine.session(key, change))
     }
 
-    fn follow_up(self: &Arc<Self>, mut state: MutexGuard<'_, State>) {
-        state.deliver();
-        let outbox = state.cx.calls.outbox.len();
-        if outbox > self.limits.max_backlog_bytes.max(self.limits.max_frame_bytes) {
-            state.end(tasks::not_reading(outbox));
+    fn with_outlets<T>(self: &Arc<Self>, change: impl FnOnce(&mut Engine, &mut Outlets) -> T) -> T {
+        let now = Handle::try_current().map_or_else(|_| self.now_outside_runtime(), |_| now());
+        let mut outlets = lock(&self.outlets);
+        let mut engine = lock(&self.engine);
+        engine.set_time(now);
+        let result = change(&mut engine, &mut outlets);
+        loop {
+            outlets.exchange_with(&mut engine);
+            drop(engine);
+            if !outlets.carry_out(self) {
+                break;
+            }
+            engine = lock(&self.engine);
         }
-        if let Err(flood) = state.cx.calls.check_answers(self.limits.max_open_requests) {
-            state.end(flood);
-        }
-        let rescheduled = mem::take(&mut state.cx.clock.moved_up) || state.is_done();
-        let jobs = mem::take(&mut state.cx.jobs);
-        drop(state);
-        if outbox > 0 {
-            self.writable.notify_one();
-        }
-        if rescheduled {
-            self.rescheduled.notify_one();
-        }
-        for job in jobs {
-            self.spawn(job.run(self.clone()));
-        }
+        let jobs = outlets.take_jobs();
+        // A runtime that has shut down drops a new task on the spot, and a job may then call back.
+        drop(outlets);
+        jobs.into_iter().for_each(|job| self.spawn(job));
+        result
     }
 
-    /// Waits for something that the state has promised to send.
-    pub(crate) async fn received<T>(&self, receiver: oneshot::Receiver<Result<T>>) -> Result<T> {
-        match receiver.await {
-            Ok(result) => result,
-            Err(_) => Err(lock(&self.state).check().err().unwrap_or_else(state::session_closed)),
-        }
+    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+        self.runtime.spawn(task);
     }
 
-    /// Waits until the transport is closed and the process tree is gone.
+    fn now_outside_runtime(&self) -> Instant {
+        let _inside = self.runtime.enter();
+        now()
+    }
+
+    /// Waits until the transport is closed and the process tree is gone, and tells why.
     pub(crate) async fn ended(&self) -> Error {
         let mut ending = self.ending.subscribe();
         let ending = ending.wait_for(Option::is_some).await;
@@ -133,7 +133,7 @@ impl Connection {
     }
 }
 
-/// Locks even after a panic, so that the waiters can still be ended.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// The runtime's clock, which a test may have paused.
+fn now() -> Instant {
+    tokio::time::Instant::now().into_std()
 }

@@ -5,42 +5,48 @@ use std::{
     io, mem,
     sync::Arc,
     task::Poll,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use tokio::{
     io::{AsyncRead, AsyncWrite, AsyncWriteExt},
     task::{JoinHandle, yield_now},
-    time::{Instant, sleep_until, timeout},
+    time::{sleep, sleep_until, timeout},
 };
 
-use super::{Connection, lock};
+use super::{Connection, now};
 use crate::{
     Error, ErrorKind, Transport,
-    engine::state::client_closed,
-    rpc::{frame::Frame, lines::Lines},
+    engine::client_closed,
+    rpc::{Lines, frame::Frame},
+    sync::lock,
 };
 
 /// How long the last bytes may take in either direction. A descendant of a dead Codex may hold its pipes open.
 const DRAIN: Duration = Duration::from_secs(1);
+
+/// A timer that is later than this was not just rounded up.
+const LATE: Duration = Duration::from_millis(20);
+/// The longest that deadlines wait for the reader after a pause.
+const CATCH_UP: Duration = Duration::from_secs(1);
 
 /// Events are handed over when Codex pauses, or after this much of a flood: about a millisecond's work. Waking a
 /// consumer costs more than decoding a frame, and one read of a pipe holds only a few frames for each of many sessions.
 const BATCH_BYTES: usize = 512 << 10;
 
 /// Ends the waiters however the driver goes: by returning, by a panic, or with its runtime.
-struct Finale {
+struct EndGuard {
     connection: Arc<Connection>,
     reading: JoinHandle<io::Result<()>>,
     cause: Error,
 }
 
-impl Drop for Finale {
+impl Drop for EndGuard {
     fn drop(&mut self) {
         self.reading.abort();
-        let cause = self.connection.with(|state| {
-            state.end(self.cause.clone());
-            state.check().err().unwrap_or_else(client_closed)
+        let cause = self.connection.with(|engine| {
+            engine.end(self.cause.clone());
+            engine.check().err().unwrap_or_else(client_closed)
         });
         self.connection.ending.send_replace(Some(cause));
     }
@@ -48,7 +54,7 @@ impl Drop for Finale {
 
 pub(super) fn drive(connection: Arc<Connection>, transport: Transport) -> impl Future<Output = ()> {
     let Transport { reader, mut writer, mut process, .. } = transport;
-    let mut finale = Finale {
+    let mut guard = EndGuard {
         reading: connection.runtime.spawn(read(connection.clone(), reader)),
         connection: connection.clone(),
         cause: lost("the runtime that drove it shut down"),
@@ -65,12 +71,12 @@ pub(super) fn drive(connection: Arc<Connection>, transport: Transport) -> impl F
         // In a fixed order, so that a test under paused time takes the same course on every run.
         let broke = tokio::select! {
             biased;
-            read = &mut finale.reading => {
+            read = &mut guard.reading => {
                 read_to_end = true;
                 read.unwrap_or_else(|panic| Err(io::Error::other(panic))).err()
             }
             () = keep_time(&connection) => {
-                connection.with(|state| state.end(client_closed()));
+                connection.with(|engine| engine.end(client_closed()));
                 None
             }
             error = write(&connection, &mut writer, &mut unsent) => Some(error),
@@ -89,16 +95,16 @@ pub(super) fn drive(connection: Arc<Connection>, transport: Transport) -> impl F
             Some(process) => Some(process.shutdown().await),
             None => None,
         };
-        if !read_to_end && !lock(&connection.state).has_ended() {
-            _ = timeout(DRAIN, &mut finale.reading).await;
+        if !read_to_end && !lock(&connection.engine).has_ended() {
+            _ = timeout(DRAIN, &mut guard.reading).await;
         }
-        finale.cause = match (exit, broke) {
+        guard.cause = match (exit, broke) {
             (Some(exit), _) => lost(exit),
             // A transport may know better than that the connection was lost.
             (None, Some(error)) => error.downcast().unwrap_or_else(lost),
             (None, None) => lost("the server closed it"),
         };
-        drop(finale);
+        drop(guard);
     }
 }
 
@@ -110,7 +116,7 @@ async fn read(connection: Arc<Connection>, mut reader: impl AsyncRead + Unpin) -
     let mut batch = 0;
     let hand_over = |batch: &mut usize| {
         if mem::take(batch) > 0 {
-            connection.follow_up(lock(&connection.state));
+            connection.with(|_| ());
         }
     };
     while !too_long {
@@ -125,7 +131,7 @@ async fn read(connection: Arc<Connection>, mut reader: impl AsyncRead + Unpin) -
             0 => break,
             count => batch += count,
         }
-        let now = Instant::now();
+        let now = now();
         while let Some(line) = lines.next() {
             too_long = line.len() > limit;
             if too_long {
@@ -141,13 +147,13 @@ async fn read(connection: Arc<Connection>, mut reader: impl AsyncRead + Unpin) -
         }
     }
     if !too_long {
-        receive(&connection, lines.rest(), Instant::now());
+        receive(&connection, lines.rest(), now());
         connection.with(|_| ());
         return Ok(());
     }
     drop(lines);
     let message = format!("Codex sent a frame of more than {limit} bytes. Raise `ClientBuilder::max_frame_bytes`");
-    connection.with(|state| state.end(Error::new(ErrorKind::Overflow, message)));
+    connection.with(|engine| engine.end(Error::new(ErrorKind::Overflow, message)));
     // Codex takes 45 seconds to exit if nobody reads what it writes.
     tokio::io::copy(&mut reader, &mut tokio::io::sink()).await.map(drop)
 }
@@ -166,9 +172,9 @@ fn receive(connection: &Connection, line: &[u8], now: Instant) {
             (Frame::unreadable(&lossy, error.to_string()), &*lossy)
         }
     };
-    let mut state = lock(&connection.state);
-    state.cx.clock.now = state.cx.clock.now.max(now);
-    state.receive(frame, line);
+    let mut engine = lock(&connection.engine);
+    engine.set_time(now);
+    engine.receive(frame, line);
 }
 
 /// Bytes taken from the outbox, and how many of them are written.
@@ -185,7 +191,7 @@ impl Unsent {
             self.written = 0;
             self.bytes.clear();
             self.bytes.shrink_to(64 << 10);
-            lock(&connection.state).cx.calls.swap_outbox(&mut self.bytes);
+            lock(&connection.engine).swap_outbox(&mut self.bytes);
         }
         if self.bytes.is_empty() {
             return writer.flush().await.map(|()| false);
@@ -208,37 +214,48 @@ async fn write(connection: &Connection, writer: &mut (impl AsyncWrite + Unpin), 
     }
 }
 
-/// Rings the state's alarm on time. Returns when the connection is done.
+/// Rings the engine's alarm on time. Returns when the connection is done.
 async fn keep_time(connection: &Arc<Connection>) {
     loop {
         let alarm = {
-            let state = lock(&connection.state);
-            if state.is_done() {
+            let engine = lock(&connection.engine);
+            if engine.is_done() {
                 return;
             }
-            state.cx.clock.alarm
+            engine.alarm()
         };
         let ring = async {
             match alarm {
-                Some(alarm) => sleep_until(alarm).await,
+                Some(alarm) => {
+                    sleep_until(alarm.into()).await;
+                    alarm
+                }
                 None => pending().await,
             }
         };
         tokio::select! {
             biased;
-            () = ring => connection.with(|state| state.on_alarm()),
+            alarm = ring => {
+                let woke = now();
+                let_the_reader_catch_up(woke.saturating_duration_since(alarm)).await;
+                connection.with(|engine| engine.on_alarm(woke));
+            }
             () = connection.rescheduled.notified() => {}
         }
     }
+}
+
+/// An alarm that rings late means that the host was paused, or too busy to read. What Codex sent meanwhile may be the
+/// very thing that a deadline waits for.
+async fn let_the_reader_catch_up(lateness: Duration) {
+    if lateness > LATE {
+        sleep(lateness.min(CATCH_UP)).await;
+    }
+    yield_now().await;
 }
 
 fn lost(why: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
     let why = why.into();
     let message = format!("the connection to Codex was lost; start a new client and resume the session. Cause: {why}");
     Error::new(ErrorKind::ConnectionLost, message).with_source(why)
-}
-
-pub(super) fn not_reading(bytes: usize) -> Error {
-    let message = format!("Codex stopped reading, and {bytes} bytes wait to be sent to it. Start a new client");
-    Error::new(ErrorKind::Overflow, message)
 }

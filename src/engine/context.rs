@@ -1,124 +1,170 @@
-//! What the state of every session shares: the clock, the request table and the routes.
+//! What every part of the engine may use: the clock, the table of calls, the routes and the list of effects.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Instant};
 
 use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
-use tokio::{sync::oneshot, time::Instant};
 
-use super::{
-    calls::{Calls, Lane, Outgoing},
-    judge::Job,
-    limits::{Clock, Limits},
-    openings::Pending,
-    session::Purpose,
-};
+use super::{Effect, Job, JobKey, Limits, SessionKey, Ticket, TurnKey, agents::Place, run::Conclusion};
 use crate::{
     Result,
+    event::backlog::Batch,
     protocol::{Method, RequestId},
+    rpc::{CallId, Calls, Clock, Lane, Outgoing, Retry},
 };
 
-/// Names a session for the life of a connection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct SessionKey(pub(crate) u64);
-
-pub(crate) type Replier = oneshot::Sender<Result<Box<RawValue>>>;
-
-/// Who waits for a reply.
-pub(crate) enum Waiter {
-    Nobody,
-    Caller(Replier),
-    /// The reply names a thread, whose frames may follow in the same read.
-    Opener(SessionKey, Replier),
-    Session(SessionKey, Purpose),
-    /// The reply describes a thread that made a request and that no session knows.
-    Stranger,
-}
-
-/// What a connection is like, apart from its limits.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Traits {
+/// What is known of the other end of the connection, and of this one.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Peer {
     pub(crate) experimental: bool,
+    /// Paths belong to another machine.
     pub(crate) remote: bool,
+    /// This client started Codex, so Codex has no other client, and ends with it.
     pub(crate) spawned: bool,
+    /// The driver can do a [`Job::KillCommands`].
+    pub(crate) can_kill_commands: bool,
+    /// The driver can do a [`Job::GetCredentials`].
     pub(crate) has_credentials: bool,
+    /// Codex drops the connection on a longer line.
     pub(crate) max_line_bytes: usize,
 }
 
+/// Who waits for the reply to a call.
+#[derive(Clone, Copy)]
+pub(super) enum Waiter {
+    Nobody,
+    Caller(Ticket),
+    /// The reply names a thread, whose frames may follow in the same read.
+    Opening(SessionKey),
+    Steer(SessionKey, Ticket),
+    Thread(Address, Purpose),
+    /// The reply describes a thread that made a request, and that no session knows.
+    UnknownThread,
+}
+
+/// Where a thread's state is.
+#[derive(Clone, Copy)]
+pub(super) struct Address {
+    pub(super) session: SessionKey,
+    pub(super) place: Place,
+}
+
+/// Why a call was made about a thread.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose {
+    StartTurn(TurnKey),
+    /// To read what Codex has stored of the thread's latest turn.
+    LookUpTurn(TurnKey),
+    EndCommands,
+    /// To learn a sub-agent's name.
+    Name,
+    /// To list the sub-agents from before a resume.
+    ListAgents,
+    /// To subscribe to one of those.
+    Rejoin,
+    Archive,
+    Unarchive,
+    Unsubscribe,
+}
+
 pub(crate) struct Context {
-    pub(crate) clock: Clock,
-    pub(crate) limits: Limits,
-    pub(crate) traits: Traits,
-    pub(crate) calls: Calls<Waiter>,
-    /// From a thread, a sub-agent's too, to its session.
-    pub(crate) routes: FxHashMap<Box<str>, SessionKey>,
-    /// Sessions whose thread Codex has yet to name.
-    pub(crate) opening: FxHashMap<SessionKey, Pending>,
+    pub(super) clock: Clock,
+    pub(super) limits: Limits,
+    pub(super) peer: Peer,
+    pub(super) calls: Calls<Waiter>,
+    /// By the id of a thread, a sub-agent's too.
+    pub(super) routes: FxHashMap<Arc<str>, Address>,
     /// Threads that just got a route, and may have frames waiting.
-    pub(crate) newly_routed: Vec<Box<str>>,
-    /// Frames that a session held back, and wants again.
-    pub(crate) replay: Vec<String>,
-    /// Work that runs the caller's code, to be started once the lock is released.
-    pub(crate) jobs: Vec<Job>,
-    /// The length of the frame being handled, until an event is charged with it.
-    pub(crate) frame_bytes: usize,
+    pub(super) newly_routed: Vec<Arc<str>>,
+    /// Frames that were held back, and are to be fed in again.
+    pub(super) released: Vec<String>,
+    /// Who waits for each [`Job::KillCommands`].
+    pub(super) kills: FxHashMap<JobKey, Waiter>,
+    /// Runs that wait for a [`Job::CheckAnswer`]. They outlast their session, and the connection.
+    pub(super) unchecked: FxHashMap<TurnKey, Conclusion>,
+    pub(super) effects: Vec<Effect>,
+    /// Batches that the driver has emptied, so that streaming allocates nothing.
+    pub(super) spare_batches: Vec<Batch>,
     last_serial: u64,
     /// A random number that tells this connection from every other.
     nonce: u64,
 }
 
 impl Context {
-    pub(crate) fn new(limits: Limits, traits: Traits, now: Instant) -> Self {
+    pub(super) fn new(limits: Limits, peer: Peer, nonce: u64, now: Instant) -> Self {
         Self {
-            clock: Clock { now, alarm: None, moved_up: false },
+            clock: Clock::new(now),
             limits,
-            traits,
-            calls: Calls::new(limits.max_in_flight, traits.max_line_bytes),
+            peer,
+            calls: Calls::new(limits.max_in_flight, peer.max_line_bytes),
             routes: FxHashMap::default(),
-            opening: FxHashMap::default(),
             newly_routed: Vec::new(),
-            replay: Vec::new(),
-            jobs: Vec::new(),
-            frame_bytes: 0,
+            released: Vec::new(),
+            kills: FxHashMap::default(),
+            unchecked: FxHashMap::default(),
+            effects: Vec::new(),
+            spare_batches: Vec::new(),
             last_serial: 0,
-            nonce: std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()),
+            nonce,
         }
     }
 
     /// A number that is never given out again.
-    pub(crate) fn serial(&mut self) -> u64 {
+    pub(super) fn serial(&mut self) -> u64 {
         self.last_serial += 1;
         self.last_serial
     }
 
+    pub(super) fn ticket(&mut self) -> Ticket {
+        Ticket(self.serial())
+    }
+
     /// The id that callers know a request by. Codex's own start again with each process.
-    pub(crate) fn new_request_id(&mut self) -> RequestId {
+    pub(super) fn new_request_id(&mut self) -> RequestId {
         let serial = self.serial();
         RequestId::String(format!("{:016x}-{serial}", self.nonce))
     }
 
-    pub(crate) fn call(&mut self, request: Outgoing, waiter: Waiter, timeout: Option<Duration>) {
-        let timeout = timeout.unwrap_or(self.limits.request_timeout);
-        self.calls.send(request, Lane::Ordinary, waiter, timeout, &mut self.clock);
+    pub(super) fn start(&mut self, job: Job) -> JobKey {
+        let key = JobKey(self.serial());
+        self.effects.push(Effect::Start(key, job));
+        key
     }
 
-    /// Sends one of the requests by which a turn or a session is wound up.
-    pub(crate) fn control<M: Method>(&mut self, params: &M, waiter: Waiter) {
+    /// Ends a caller's wait for something that has no value.
+    pub(super) fn finish(&mut self, ticket: Ticket, result: Result<()>) {
+        self.effects.push(Effect::Reply(ticket, result.map(|()| RawValue::NULL.to_owned())));
+    }
+
+    pub(super) fn call(&mut self, request: Outgoing, waiter: Waiter) -> CallId {
+        self.calls.send(request, waiter, self.limits.request_timeout, &mut self.clock)
+    }
+
+    /// Makes one of the calls by which turns are watched and stopped, and sessions closed.
+    pub(super) fn call_urgently<M: Method>(&mut self, params: &M, waiter: Waiter) -> CallId {
+        self.call_urgently_retrying(params, &[], waiter)
+    }
+
+    pub(super) fn call_urgently_retrying<M: Method>(
+        &mut self,
+        params: &M,
+        retries: &'static [Retry],
+        waiter: Waiter,
+    ) -> CallId {
         let request = Outgoing::typed(params).expect("params made of ids and enums always encode");
-        self.calls.send(request, Lane::Urgent, waiter, self.limits.stop_timeout, &mut self.clock);
+        let request = request.in_lane(Lane::Urgent).retrying(retries);
+        self.calls.send(request, waiter, self.limits.stop_timeout, &mut self.clock)
     }
 
-    pub(crate) fn reply(&mut self, id: &RequestId, result: &RawValue) {
+    /// Answers a request of Codex's, by Codex's id for it.
+    pub(super) fn reply(&mut self, id: &RequestId, result: &RawValue) {
         self.calls.reply(&as_json(id), result);
     }
 
-    pub(crate) fn refuse(&mut self, id: &RequestId, reason: &str) {
-        self.calls.refuse(&as_json(id), REFUSED, reason);
+    pub(super) fn refuse(&mut self, id: &RequestId, reason: &str) {
+        self.calls.refuse(&as_json(id), reason);
     }
 }
-
-/// The JSON-RPC code of our refusals. Codex treats every code as a denial.
-pub(crate) const REFUSED: i64 = -32600;
 
 fn as_json(id: &RequestId) -> String {
     serde_json::to_string(id).expect("an id is a number or a string")

@@ -1,7 +1,7 @@
 //! The events that a consumer has yet to read.
 //!
-//! The writer gathers what one burst from Codex produced and hands it over in one step, with one wake-up. Streamed text
-//! is packed end to end, and becomes an [`Event`] only when it is read.
+//! What one burst from Codex produces is gathered in a batch, and handed over in one step with one wake-up. Streamed
+//! text is packed end to end, and becomes an [`Event`] only when it is read.
 
 use std::{
     collections::VecDeque,
@@ -12,11 +12,15 @@ use std::{
 
 use crate::{
     Event,
-    driver::lock,
-    event::{Delta, Phase, ReasoningDelta, TextDelta},
+    event::{
+        Delta, Phase, ReasoningDelta,
+        ReasoningPart::{Content, Summary},
+        TextDelta,
+    },
     policy::Agent,
     protocol::{ServerNotification, ServerRequest, ThreadItem},
     rpc::frame::DeltaKind,
+    sync::lock,
 };
 
 /// A drained batch that is larger than this gives its memory back.
@@ -24,7 +28,7 @@ const KEPT_BYTES: usize = 256 << 10;
 
 pub(crate) fn backlog() -> (BacklogWriter, BacklogReader) {
     let shared = Arc::new(Mutex::new(Shared::default()));
-    let writer = BacklogWriter { shared: shared.clone(), batch: Batch::default(), source: None };
+    let writer = BacklogWriter(shared.clone());
     (writer, BacklogReader { shared, batch: Batch::default(), read: 0, source: None })
 }
 
@@ -41,7 +45,8 @@ impl Source {
         let item_id = self.item_id.clone();
         let event = match self.kind {
             DeltaKind::Text => Event::Text(TextDelta { text, item_id, phase: self.phase }),
-            DeltaKind::Reasoning(part) => Event::Reasoning(ReasoningDelta { text, item_id, part }),
+            DeltaKind::Summary(index) => Event::Reasoning(ReasoningDelta { text, item_id, part: Summary(index) }),
+            DeltaKind::Reasoning(index) => Event::Reasoning(ReasoningDelta { text, item_id, part: Content(index) }),
             DeltaKind::Plan => Event::PlanText(Delta { text, item_id }),
             DeltaKind::Output => Event::CommandOutput(Delta { text, item_id }),
         };
@@ -58,8 +63,9 @@ enum Entry {
     Event,
 }
 
+/// Some events, in order. It is plain data, with no lock.
 #[derive(Default)]
-struct Batch {
+pub(crate) struct Batch {
     entries: VecDeque<Entry>,
     sources: VecDeque<Arc<Source>>,
     text: String,
@@ -68,7 +74,31 @@ struct Batch {
 }
 
 impl Batch {
-    fn push(&mut self, entry: Entry, bytes: usize) {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// `bytes` stands for the text and the lists that the event owns.
+    pub(crate) fn push(&mut self, event: Event, bytes: usize) {
+        self.push_entry(Entry::Event, fixed_bytes(&event) + bytes);
+        self.events.push_back(event);
+    }
+
+    /// Names the source of the pieces that follow, in this batch and in the stream's later ones.
+    pub(crate) fn push_source(&mut self, source: Arc<Source>) {
+        self.push_entry(Entry::Source, size_of::<Source>() + source.item_id.len());
+        self.sources.push_back(source);
+    }
+
+    /// `source` is the one that was named last.
+    pub(crate) fn push_piece(&mut self, source: &Source, text: &str) {
+        // A long piece would gain nothing from being packed.
+        let Ok(length) = u16::try_from(text.len()) else { return self.push(source.event(text.to_owned()), text.len()) };
+        self.text.push_str(text);
+        self.push_entry(Entry::Piece(length), text.len());
+    }
+
+    fn push_entry(&mut self, entry: Entry, bytes: usize) {
         self.entries.push_back(entry);
         self.bytes += size_of::<Entry>() + bytes;
     }
@@ -103,51 +133,28 @@ struct Shared {
 }
 
 /// What a writer learns when it hands its events over.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Delivery {
     Fine,
     OverBudget,
     NobodyReads,
 }
 
-/// Dropping the writer delivers what it holds and ends the stream.
-pub(crate) struct BacklogWriter {
-    shared: Arc<Mutex<Shared>>,
-    batch: Batch,
-    source: Option<Arc<Source>>,
-}
+/// Dropping the writer ends the stream.
+pub(crate) struct BacklogWriter(Arc<Mutex<Shared>>);
 
 impl BacklogWriter {
-    /// `wire_bytes` stands in for the text and the lists that the event owns.
-    pub(crate) fn push(&mut self, event: Event, wire_bytes: usize) {
-        self.batch.push(Entry::Event, fixed_bytes(&event) + wire_bytes);
-        self.batch.events.push_back(event);
-    }
-
-    pub(crate) fn push_piece(&mut self, source: &Arc<Source>, text: &str) {
-        // A long piece would gain nothing from being packed.
-        let Ok(length) = u16::try_from(text.len()) else { return self.push(source.event(text.to_owned()), text.len()) };
-        if !self.source.as_ref().is_some_and(|last| Arc::ptr_eq(last, source)) {
-            self.source = Some(source.clone());
-            self.batch.sources.push_back(source.clone());
-            self.batch.push(Entry::Source, size_of::<Source>() + source.item_id.len());
-        }
-        self.batch.text.push_str(text);
-        self.batch.push(Entry::Piece(length), text.len());
-    }
-
-    pub(crate) fn deliver(&mut self, budget: usize) -> Delivery {
-        let mut shared = lock(&self.shared);
+    /// Moves the events out of `batch`, which can then be used again.
+    pub(crate) fn deliver(&self, batch: &mut Batch, budget: usize) -> Delivery {
+        let mut shared = lock(&self.0);
         if shared.closed {
+            *batch = Batch::default();
             return Delivery::NobodyReads;
         }
-        if self.batch.entries.is_empty() {
-            return Delivery::Fine;
-        }
-        if shared.batch.entries.is_empty() {
-            mem::swap(&mut shared.batch, &mut self.batch);
+        if shared.batch.is_empty() {
+            mem::swap(&mut shared.batch, batch);
         } else {
-            shared.batch.append(&mut self.batch);
+            shared.batch.append(batch);
         }
         let over_budget = shared.batch.bytes + shared.taken_bytes > budget;
         let waker = shared.waker.take();
@@ -171,8 +178,7 @@ fn fixed_bytes(event: &Event) -> usize {
 
 impl Drop for BacklogWriter {
     fn drop(&mut self) {
-        self.deliver(usize::MAX);
-        let mut shared = lock(&self.shared);
+        let mut shared = lock(&self.0);
         shared.closed = true;
         let waker = shared.waker.take();
         drop(shared);
@@ -238,17 +244,22 @@ mod tests {
         let source = |id: &str| {
             Arc::new(Source { kind: DeltaKind::Output, item_id: id.into(), phase: Phase::Unstated, agent: None })
         };
-        let (sources, (mut writer, mut reader), mut sent) = ([source("a"), source("b")], backlog(), Vec::new());
+        let (sources, (writer, mut reader), mut sent) = ([source("a"), source("b")], backlog(), Vec::new());
+        let mut batch = Batch::default();
         for (nth, length) in [1, 65_535, 65_536, 0, 2, 70_000, 3].into_iter().enumerate() {
             let (source, text) = (&sources[nth / 2 % 2], nth.to_string().repeat(length));
-            writer.push_piece(source, &text);
+            if nth % 2 == 0 {
+                batch.push_source(source.clone());
+            }
+            batch.push_piece(source, &text);
             sent.push(source.event(text));
             if nth % 3 == 1 {
-                writer.push(Event::Diff(nth.to_string()), 1);
+                batch.push(Event::Diff(nth.to_string()), 1);
                 sent.push(Event::Diff(nth.to_string()));
-                writer.deliver(usize::MAX);
+                writer.deliver(&mut batch, usize::MAX);
             }
         }
+        writer.deliver(&mut batch, usize::MAX);
         drop(writer);
         let read = futures::stream::poll_fn(|cx| reader.poll_next(cx));
         assert!(read.collect::<Vec<_>>().now_or_never() == Some(sent));
@@ -257,8 +268,8 @@ mod tests {
     #[test]
     fn a_short_frame_is_charged_the_memory_that_its_event_takes() {
         let line = r#"{"method":"thread/closed","params":{"threadId":"t"}}"#;
-        let (mut writer, _reader) = backlog();
-        writer.push(Event::Notification(Arc::new(serde_json::from_str(line).unwrap())), line.len());
-        assert!(writer.deliver(size_of::<ServerNotification>()) == Delivery::OverBudget);
+        let ((writer, _reader), mut batch) = (backlog(), Batch::default());
+        batch.push(Event::Notification(Arc::new(serde_json::from_str(line).unwrap())), line.len());
+        assert!(writer.deliver(&mut batch, size_of::<ServerNotification>()) == Delivery::OverBudget);
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Question, Usage};
 use crate::{
-    Error, Result,
+    Error, ErrorKind, Result,
     policy::{Agent, Request, Ruling},
     protocol::ThreadItem,
 };
@@ -22,7 +22,7 @@ pub enum Status {
     Blocked,
     /// Nothing has happened for longer than the stall timeout.
     Stalled,
-    /// Codex reported that the turn completed.
+    /// Codex reported that the turn completed, and a typed answer parsed.
     Completed,
     /// The turn failed, or its ending is unknown.
     Failed,
@@ -65,7 +65,20 @@ pub struct Denial {
 /// A completed turn is not the same as a job done: see [`denied`](Self::denied), [`questions`](Self::questions) and
 /// [`failed_items`](Self::failed_items).
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(from = "Report")]
 pub struct Outcome(pub(crate) Arc<Report>);
+
+/// A stored outcome may have been trimmed or written by hand. Its status and its error are made to agree.
+impl From<Report> for Outcome {
+    fn from(mut report: Report) -> Self {
+        let kind = if report.status == Status::Interrupted { ErrorKind::Interrupted } else { ErrorKind::TurnFailed };
+        let unexplained = || Error::new(kind, "the run did not complete, and its stored outcome does not say why");
+        if let Some(error) = report.error.take().or_else(|| (report.status != Status::Completed).then(unexplained)) {
+            report.fail(error);
+        }
+        Self(Arc::new(report))
+    }
+}
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -84,6 +97,15 @@ pub(crate) struct Report {
     pub(crate) refused: Vec<String>,
     pub(crate) questions: Vec<Question>,
     pub(crate) running_agents: Vec<Agent>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Report {
+    /// Gives the run an error, and a status that agrees with having one.
+    pub(crate) fn fail(&mut self, error: Error) {
+        self.status = if self.status == Status::Interrupted { self.status } else { Status::Failed };
+        self.error = Some(error);
+    }
 }
 
 impl Outcome {
@@ -158,6 +180,12 @@ impl Outcome {
     /// The questions that the model asked and nobody answered.
     pub fn questions(&self) -> &[Question] {
         &self.0.questions
+    }
+
+    /// What Codex warned of, up to 64 different things: that the turn could not be stored, say, or that an MCP server
+    /// could not start. A warning that came between runs is in the next run's outcome.
+    pub fn warnings(&self) -> &[String] {
+        &self.0.warnings
     }
 
     /// The sub-agents that were still working. Their later events are on [`Session::events`](crate::Session::events),

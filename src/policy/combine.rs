@@ -5,6 +5,7 @@ use std::{borrow::Cow, fmt, future::ready, sync::Arc, time::Duration};
 use futures::{FutureExt, future::BoxFuture};
 
 use super::{Decision, Kind, Policy, Request, Ruling};
+use crate::sync::unblock;
 
 /// A policy whose type is erased. Every function of this module returns one, so they fit in one array. Cheap to clone.
 #[derive(Clone)]
@@ -36,6 +37,17 @@ impl Rule {
             let (decision, reason) = check(&request);
             ready(Ruling::new(decision, name).because(reason)).boxed()
         }))
+    }
+
+    /// As [`check`](Self::check), for a rule that looks at this machine's files, which may be slow to answer.
+    pub(super) fn check_on_disk(
+        name: &'static str,
+        check: impl Fn(&Request) -> (Decision, String) + Send + Sync + 'static,
+    ) -> Self {
+        Self::over(check, move |check, request| async move {
+            let (decision, reason) = unblock(move || check(&request)).await;
+            Ruling::new(decision, name).because(reason)
+        })
     }
 
     /// A rule whose futures share `state`.
@@ -74,12 +86,34 @@ impl fmt::Debug for Rule {
 }
 
 /// A policy from an async closure. Give it a name for the record with [`Rule::named`].
+///
+/// It must not block its thread; for that, use [`from_blocking_fn`].
 pub fn from_fn<F, Fut>(decide: F) -> Rule
 where
     F: Fn(Request) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Decision> + Send + 'static,
 {
     Rule(Arc::new(move |request| decide(request).map(|decision| Ruling::new(decision, "from_fn")).boxed()))
+}
+
+/// A policy from a closure that may block, such as one that reads the terminal. It runs on a thread of its own.
+///
+/// It can't be cancelled: if the request is withdrawn meanwhile, the closure runs to its end and is ignored. The runtime
+/// waits for it when it shuts down.
+///
+/// ```no_run
+/// use codex_agent::{Decision, policy};
+///
+/// let ask_the_user = policy::from_blocking_fn(|request| {
+///     println!("{} [y/N]", request.summary());
+///     let is_yes = std::io::stdin().lines().next().is_some_and(|line| line.is_ok_and(|line| line == "y"));
+///     if is_yes { Decision::Allow } else { Decision::Deny }
+/// });
+/// ```
+pub fn from_blocking_fn(decide: impl Fn(Request) -> Decision + Send + Sync + 'static) -> Rule {
+    Rule::over(decide, |decide, request| async move {
+        Ruling::new(unblock(move || decide(request)).await, "from_blocking_fn")
+    })
 }
 
 /// Consults each policy in turn, and takes the first decision that is not an abstention.

@@ -41,7 +41,7 @@ pub use action::{
     Action, Change, ChangeKind, Command, Elicitation, Kind, McpTool, Network, Patch, Permissions, Reach, Stdin,
     ToolCall,
 };
-pub use combine::{Rule, all_of, deadline, first_match, for_kind, from_fn};
+pub use combine::{Rule, all_of, deadline, first_match, for_kind, from_blocking_fn, from_fn};
 pub use credentials::Credentials;
 pub use decision::{Decision, Ruling};
 pub(crate) use reply::Reply;

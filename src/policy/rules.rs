@@ -42,7 +42,7 @@ pub fn ask() -> Rule {
 /// Git is not on the list, because a repository's configuration can make it run programs. This limits writing, not what
 /// is read. The [guide](crate::guide::policies) has the whole list.
 pub fn read_only() -> Rule {
-    Rule::check("read_only", |request| match request.kind() {
+    Rule::check_on_disk("read_only", |request| match request.kind() {
         Kind::HostTool => (Abstain, "a host tool is granted by registering it".into()),
         _ => allow_or(Deny, in_categories(request, &[Category::Read, Category::Search])),
     })
@@ -54,7 +54,7 @@ pub fn read_only() -> Rule {
 /// `Network` too. No category grants permissions on files.
 pub fn allow_categories(categories: impl IntoIterator<Item = Category>) -> Rule {
     let categories = Vec::from_iter(categories);
-    Rule::check("allow_categories", move |request| allow_or(Abstain, in_categories(request, &categories)))
+    Rule::check_on_disk("allow_categories", move |request| allow_or(Abstain, in_categories(request, &categories)))
 }
 
 fn in_categories(request: &Request, allowed: &[Category]) -> Finding {
@@ -101,7 +101,7 @@ pub fn allow_commands(commands: impl IntoIterator<Item = impl AsRef<str>>) -> Ru
             }
         }
     }
-    Rule::check("allow_commands", move |request| {
+    Rule::check_on_disk("allow_commands", move |request| {
         allow_or(Abstain, all_listed(request, &prefixes).map_err(|reason| reason + &unusable))
     })
 }
@@ -176,7 +176,7 @@ fn line_and_cwd(request: &Request) -> Option<(&str, Option<&Path>)> {
 pub fn allow_edits_in(folder: impl AsRef<Path>) -> Rule {
     let name = brief_path(folder.as_ref());
     let folder = Folder::new(folder.as_ref());
-    Rule::check("allow_edits_in", move |request| {
+    Rule::check_on_disk("allow_edits_in", move |request| {
         let Action::Patch(patch) = request.action() else { return (Abstain, "it is not a patch".into()) };
         let finding = patch_inside(request, patch, &folder).and_then(|paths| {
             match paths.into_iter().find(|path| folder.protects(path) || is_hard_linked(path)) {
@@ -195,7 +195,7 @@ pub fn allow_edits_in(folder: impl AsRef<Path>) -> Rule {
 /// permission, any path in a remote session. For commands this is no boundary, since a program can open any path.
 pub fn deny_outside(folder: impl AsRef<Path>) -> Rule {
     let folder = Folder::new(folder.as_ref());
-    Rule::check("deny_outside", move |request| {
+    Rule::check_on_disk("deny_outside", move |request| {
         let finding = match request.action() {
             Action::Patch(patch) => patch_inside(request, patch, &folder).map(drop),
             Action::Permissions(permissions) => permissions_inside(request, permissions, &folder),

@@ -10,7 +10,6 @@ use serde_json::{de::StrRead, value::RawValue};
 
 use crate::{
     RpcError,
-    event::ReasoningPart,
     protocol::{RequestId, ServerNotification, ServerRequest},
 };
 
@@ -31,7 +30,9 @@ pub(crate) struct DeltaFrame<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum DeltaKind {
     Text,
-    Reasoning(ReasoningPart),
+    /// Of the reasoning's summary, with the number of the section.
+    Summary(u32),
+    Reasoning(u32),
     Plan,
     Output,
 }
@@ -209,8 +210,8 @@ impl<'de> DeserializeSeed<'de> for Params<'_> {
             "item/agentMessage/delta" => |_| DeltaKind::Text,
             "item/commandExecution/outputDelta" => |_| DeltaKind::Output,
             "item/plan/delta" => |_| DeltaKind::Plan,
-            "item/reasoning/summaryTextDelta" => |index| DeltaKind::Reasoning(ReasoningPart::Summary(index)),
-            "item/reasoning/textDelta" => |index| DeltaKind::Reasoning(ReasoningPart::Content(index)),
+            "item/reasoning/summaryTextDelta" => DeltaKind::Summary,
+            "item/reasoning/textDelta" => DeltaKind::Reasoning,
             _ => return Ok(Frame::Notification(ServerNotification::decode(method, json)?)),
         };
         let params = DeltaParams::deserialize(json)?;

@@ -1,9 +1,18 @@
 //! JSON-RPC as Codex speaks it: lines, frames, and the table of calls.
 
-pub(crate) mod calls;
+mod calls;
+mod clock;
 pub(crate) mod failure;
 pub(crate) mod frame;
-pub(crate) mod lines;
+mod lines;
+mod outgoing;
 mod turn_failure;
 
-pub(crate) use self::{calls::Outgoing, failure::bad_reply, frame::text_at};
+pub(crate) use self::{
+    calls::{CallId, Calls},
+    clock::{Clock, later},
+    failure::bad_reply,
+    frame::text_at,
+    lines::Lines,
+    outgoing::{Lane, Outgoing, Retry},
+};

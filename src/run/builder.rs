@@ -8,22 +8,13 @@ use serde_json::value::RawValue;
 
 use super::{Review, Run};
 use crate::{
-    Approval, Effort, Error, ErrorKind, Input, Options, Outcome, Result, Sandbox, Session,
-    engine::{Kickoff, Reservation, RunPlan, TurnKind},
-    event::backlog::backlog,
+    Approval, Effort, Error, ErrorKind, Input, OnStall, Options, Outcome, Result, Sandbox, Session,
+    driver::AnswerCheck,
+    engine::{Reservation, RunPlan, TurnKind, TurnStart},
+    input::texts,
     protocol::{Method, ReviewStartParams, ThreadCompactStartParams, TurnStartParams},
     rpc::Outgoing,
 };
-
-/// What becomes of a run that shows no activity for too long.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum OnStall {
-    /// It is interrupted, and ends with [`ErrorKind::Stalled`].
-    #[default]
-    Interrupt,
-    /// Its status becomes [`Stalled`](crate::Status::Stalled) until something happens, and it may wait for ever.
-    Report,
-}
 
 /// A run that has not started. Await it for the outcome, or [`start`](Self::start) it to read its events.
 ///
@@ -39,7 +30,8 @@ pub(super) struct Spec {
     task: Task,
     plan: RunPlan,
     options: Option<Options>,
-    pub(super) schema: Option<Result<Box<RawValue>>>,
+    schema: Option<Result<Box<RawValue>>>,
+    check: Option<AnswerCheck>,
 }
 
 pub(crate) enum Task {
@@ -50,8 +42,8 @@ pub(crate) enum Task {
 
 impl RunBuilder {
     pub(crate) fn new(session: Session, task: Task) -> Self {
-        let plan = RunPlan::new(session.client().connection().limits.patience);
-        Self { spec: Spec { session, task, plan, options: None, schema: None }, conclude: Ok }
+        let plan = RunPlan::new(session.client().connection().limits.silence);
+        Self { spec: Spec { session, task, plan, options: None, schema: None, check: None }, conclude: Ok }
     }
 }
 
@@ -74,19 +66,19 @@ impl<O: 'static> RunBuilder<O> {
 
     /// This run's own [`start_timeout`](crate::ClientBuilder::start_timeout).
     pub fn start_timeout(mut self, timeout: Duration) -> Self {
-        self.spec.plan.patience.start_timeout = timeout;
+        self.spec.plan.silence.start_timeout = timeout;
         self
     }
 
     /// This run's own [`stall_timeout`](crate::ClientBuilder::stall_timeout).
     pub fn stall_timeout(mut self, timeout: Duration) -> Self {
-        self.spec.plan.patience.stall_timeout = timeout;
+        self.spec.plan.silence.stall_timeout = timeout;
         self
     }
 
     /// What becomes of this run if it stalls.
     pub fn on_stall(mut self, action: OnStall) -> Self {
-        self.spec.plan.patience.on_stall = action;
+        self.spec.plan.silence.on_stall = action;
         self
     }
 
@@ -156,29 +148,31 @@ impl<O: 'static> IntoFuture for RunBuilder<O> {
 }
 
 impl Spec {
-    fn start(self, streamed: bool) -> BoxFuture<'static, Result<Run>> {
-        Box::pin(async move {
-            let (session, key) = (self.session.clone(), self.session.key());
-            let connection = session.client().connection();
-            let no_undo = session.no_undo().await;
-            let handle = loop {
-                match connection.session(key, |session, cx| session.reserve(&self.plan, cx))?? {
-                    Reservation::Made(run) => break session.handle(run),
-                    Reservation::Soon(last) => drop(session.handle(last).finished().await),
-                }
-            };
-            drop(no_undo);
-            let (writer, reader) = streamed.then(backlog).unzip();
-            // From here on, leaving early drops the run, which frees the session.
-            let mut run = Run::new(session.clone(), handle.clone(), reader);
-            let kickoff = self.kickoff().await?;
-            run.end_after(session.record(handle.clone()).await?);
-            connection.session(key, |session, cx| session.launch(handle.key(), kickoff, writer, cx))?;
-            handle.accepted().await.map(|()| run)
-        })
+    /// Has the model answer in this schema, and the run fail if its answer does not pass the check.
+    pub(super) fn expect_answer(&mut self, schema: Result<Box<RawValue>>, check: AnswerCheck) {
+        (self.schema, self.check, self.plan.checks_answer) = (Some(schema), Some(check), true);
     }
 
-    async fn kickoff(self) -> Result<Kickoff> {
+    async fn start(self, streamed: bool) -> Result<Run> {
+        let (session, key) = (self.session.clone(), self.session.key());
+        let connection = session.client().connection();
+        let no_undo = session.no_undo().await;
+        let handle = loop {
+            match connection.reserve(key, &self.plan, self.check)? {
+                Reservation::Made(run) => break session.handle(run),
+                Reservation::After(last) => drop(session.handle(last).finished().await),
+            }
+        };
+        drop(no_undo);
+        // From here on, leaving early drops the run, which frees the session.
+        let mut run = Run::new(session.clone(), handle.clone(), None);
+        let start = self.turn_start().await?;
+        run.end_after(session.record(handle.clone()).await?);
+        run.events = Some(connection.launch(key, handle.key(), start, streamed)?);
+        handle.accepted().await.map(|()| run)
+    }
+
+    async fn turn_start(self) -> Result<TurnStart> {
         /// The schema goes around `Value`, which would sort its fields.
         #[derive(Serialize)]
         #[serde(rename_all = "camelCase")]
@@ -199,8 +193,10 @@ impl Spec {
                 if has_options {
                     self.session.rest();
                 }
+                let kind = TurnKind::Prompt(texts(&params.input).map(str::to_owned).collect());
+                let model = params.model.clone();
                 let request = Outgoing::new(TurnStartParams::METHOD, &WithSchema { params, output_schema })?;
-                return Ok(Kickoff { request, kind: TurnKind::Prompt, bounds: Some(bounds) });
+                return Ok(TurnStart { request, kind, bounds: Some(bounds), model });
             }
             _ if self.options.is_some() || self.schema.is_some() => {
                 let message = "a review or a compaction takes no settings or output type. Use `Session::configure`";
@@ -212,14 +208,14 @@ impl Spec {
             }
             Task::Review(review) => {
                 if !client.is_remote() {
-                    review.check_folder(setup.cwd())?;
+                    review.check_folder(setup.cwd()).await?;
                 }
                 (Outgoing::typed(&ReviewStartParams::new(review.into_target(), thread_id))?, TurnKind::Review)
             }
             Task::Compact => (Outgoing::typed(&ThreadCompactStartParams::new(thread_id))?, TurnKind::Announced),
         };
         setup.restore(client, thread_id).await?;
-        Ok(Kickoff { request, kind, bounds: None })
+        Ok(TurnStart { request, kind, bounds: None, model: None })
     }
 }
 

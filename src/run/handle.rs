@@ -5,14 +5,15 @@ use std::{
     sync::{Arc, Mutex, Weak},
 };
 
-use tokio::sync::{oneshot, watch};
+use tokio::sync::watch;
 
 use crate::{
     Decision, Error, ErrorKind, Input, Outcome, Request, Result, Status,
-    driver::{Connection, lock},
-    engine::{self, Context, Progress, RunKey, SessionKey, Watched},
+    driver::{Connection, Watched},
+    engine::{self, Context, Progress, SessionKey, SessionState, TurnKey},
     protocol::RequestId,
     session::Recorded,
+    sync::lock,
 };
 
 /// Watches and controls a [`Run`](crate::Run) from any task. It keeps nothing alive, and outlasts the run.
@@ -21,7 +22,7 @@ use crate::{
 pub struct RunHandle {
     connection: Weak<Connection>,
     session: SessionKey,
-    run: RunKey,
+    run: TurnKey,
     progress: watch::Receiver<Progress>,
     /// What `changed` last reported.
     seen: Mutex<(Status, Vec<RequestId>)>,
@@ -31,7 +32,7 @@ pub struct RunHandle {
 
 impl RunHandle {
     pub(crate) fn new(connection: &Arc<Connection>, session: SessionKey, (run, progress): Watched) -> Self {
-        let seen = Mutex::new(progress.borrow().standing());
+        let seen = Mutex::new(standing(&progress.borrow()));
         Self { connection: Arc::downgrade(connection), session, run, progress, seen, recorded: None }
     }
 
@@ -60,8 +61,8 @@ impl RunHandle {
     /// was made. Returns at once if the run is over.
     pub async fn changed(&self) -> Status {
         let seen = lock(&self.seen).clone();
-        let progress = self.until(|progress| progress.standing() != seen).await;
-        *lock(&self.seen) = progress.standing();
+        let progress = self.until(|progress| standing(progress) != seen).await;
+        *lock(&self.seen) = standing(&progress);
         progress.status
     }
 
@@ -85,16 +86,14 @@ impl RunHandle {
     /// accepts and the model never sees the input, the run has an [`Event::SteerLost`](crate::Event::SteerLost).
     pub async fn steer(&self, input: impl Into<Input>) -> Result<()> {
         let connection = self.connection.upgrade().ok_or_else(engine::cannot_steer)?;
-        let input = input.into().prepare(connection.traits.remote).await?;
+        let input = input.into().prepare(connection.peer.remote).await?;
         self.until(|progress| progress.turn_id.is_some()).await;
-        let (replier, reply) = oneshot::channel();
-        self.with(|session, cx| session.steer(self.run, input, replier, cx)).ok_or_else(engine::cannot_steer)??;
-        connection.received(reply).await
+        connection.steer(self.session, self.run, input).await
     }
 
     /// The parked requests that block the run, oldest first.
     pub fn pending(&self) -> Vec<Request> {
-        self.with(|session, _| session.parked().cloned().collect()).unwrap_or_default()
+        self.with(|session, _| session.parked()).unwrap_or_default()
     }
 
     /// Answers a parked request, as [`Session::answer`](crate::Session::answer) does.
@@ -102,7 +101,7 @@ impl RunHandle {
         self.with(|session, cx| session.answer(request, decision, cx)).ok_or_else(|| engine::not_parked(request))?
     }
 
-    pub(super) fn key(&self) -> RunKey {
+    pub(super) fn key(&self) -> TurnKey {
         self.run
     }
 
@@ -130,21 +129,28 @@ impl RunHandle {
     }
 
     /// Acts on the session, if this run is still its run.
-    fn with<T>(&self, action: impl FnOnce(&mut engine::Session, &mut Context) -> T) -> Option<T> {
+    fn with<T>(&self, action: impl FnOnce(&mut SessionState, &mut Context) -> T) -> Option<T> {
         let connection = self.connection.upgrade().filter(|_| !self.status().is_finished())?;
-        connection.session(self.session, |session, cx| session.has_run(self.run).then(|| action(session, cx))).ok()?
+        connection
+            .session(self.session, |session, cx| (session.current_run() == Some(self.run)).then(|| action(session, cx)))
+            .ok()?
     }
 
     /// Waits until `reached`, or until the run is over.
     async fn until(&self, mut reached: impl FnMut(&Progress) -> bool) -> Progress {
         let mut progress = self.progress.clone();
         let found = progress.wait_for(|progress| progress.outcome.is_some() || reached(progress));
-        let found = found.await.map_or_else(|_| Progress::vanished(), |progress| progress.clone());
+        let found = found.await.expect("the engine ends every run before its connection is dropped").clone();
         if let Some(recorded) = self.recorded.clone().filter(|_| found.outcome.is_some()) {
             recorded.await;
         }
         found
     }
+}
+
+/// The part of a run's progress whose changes a handle reports.
+fn standing(progress: &Progress) -> (Status, Vec<RequestId>) {
+    (progress.status, progress.parked.clone())
 }
 
 impl Clone for RunHandle {

@@ -14,12 +14,7 @@ use std::{
 use futures::{FutureExt, Stream, future::BoxFuture};
 
 pub(crate) use self::builder::Task;
-pub use self::{
-    builder::{OnStall, RunBuilder},
-    handle::RunHandle,
-    review::Review,
-    typed::Output,
-};
+pub use self::{builder::RunBuilder, handle::RunHandle, review::Review, typed::Output};
 use crate::{Event, Outcome, Result, Session, event::backlog::BacklogReader, session::Recorded};
 
 /// A turn that is under way: a [`Stream`] of its [`Event`]s, which ends with [`Event::Finished`].
@@ -83,7 +78,10 @@ impl<O> Run<O> {
 
 impl Owner {
     async fn finished(self) -> Outcome {
-        self.handle.finished().await
+        let outcome = self.handle.finished().await;
+        // A program that exits now should not lose the run's span.
+        self.session.client().connection().flush_spans(Some(self.session.key())).await;
+        outcome
     }
 }
 

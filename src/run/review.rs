@@ -25,10 +25,12 @@ pub enum Review {
 
 impl Review {
     /// Outside a repository Codex never ends a review against a branch, and before 0.177 fails the next turn too.
-    pub(super) fn check_folder(&self, cwd: &Path) -> Result<()> {
+    pub(super) async fn check_folder(&self, cwd: &Path) -> Result<()> {
         // Codex's sandbox leaves empty `.git` folders behind, in `/tmp` too.
         let is_repository = |folder: &Path| folder.join(".git").is_file() || folder.join(".git/HEAD").exists();
-        if matches!(self, Self::Instructions(_)) || cwd.ancestors().any(is_repository) {
+        let folder = cwd.to_owned();
+        let look = move || folder.ancestors().any(is_repository);
+        if matches!(self, Self::Instructions(_)) || crate::sync::unblock(look).await {
             return Ok(());
         }
         let message = format!("{cwd:?} is not in a git repository. Use `Review::Instructions`, or another folder");

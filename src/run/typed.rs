@@ -20,7 +20,7 @@ impl RunBuilder {
     /// Has the model answer with a `T`, whose fields it writes in the order that they are declared.
     ///
     /// A type that strict JSON Schema can't describe, such as a map, fails with [`ErrorKind::InvalidInput`] before the
-    /// turn. An answer that does not parse fails with [`ErrorKind::InvalidOutput`], and the error's outcome has the text.
+    /// turn. An answer that does not parse fails the run with [`ErrorKind::InvalidOutput`], and its outcome has the text.
     #[cfg(feature = "schema")]
     pub fn output<T: DeserializeOwned + schemars::JsonSchema>(self) -> RunBuilder<Output<T>> {
         self.parsing(crate::output::strict_schema::<T>())
@@ -35,23 +35,26 @@ impl RunBuilder {
     }
 
     fn parsing<T: DeserializeOwned>(mut self, schema: Result<Box<RawValue>>) -> RunBuilder<Output<T>> {
-        self.spec.schema = Some(schema);
-        RunBuilder { spec: self.spec, conclude: parse }
+        self.spec.expect_answer(schema, |text| parse::<T>(text).map(drop));
+        RunBuilder { spec: self.spec, conclude }
     }
 }
 
-fn parse<T: DeserializeOwned>(outcome: Outcome) -> Result<Output<T>> {
-    match serde_json::from_str(outcome.text()) {
+/// The run has completed, so the answer has parsed once already. It is parsed again here since a `T` need not be `Send`.
+fn conclude<T: DeserializeOwned>(outcome: Outcome) -> Result<Output<T>> {
+    match parse(outcome.text()) {
         Ok(value) => Ok(Output { value, outcome }),
-        Err(error) => Err(mismatch(&error, outcome)),
+        Err(error) => Err(error.with_outcome(outcome)),
     }
 }
 
-fn mismatch(error: &serde_json::Error, outcome: Outcome) -> Error {
-    let cause = match outcome.text() {
-        "" => "the run gave no final answer".to_owned(),
-        _ => format!("the final answer is not the value that was asked for: {}", printable(&error.to_string())),
-    };
-    Error::new(ErrorKind::InvalidOutput, format!("{cause}. See the error's `outcome()`, or run it again"))
-        .with_outcome(outcome)
+fn parse<T: DeserializeOwned>(answer: &str) -> Result<T> {
+    serde_json::from_str(answer).map_err(|error| {
+        let cause = match answer {
+            "" => "the run gave no final answer".to_owned(),
+            _ => format!("the final answer is not the value that was asked for: {}", printable(&error.to_string())),
+        };
+        let message = format!("{cause}. See the error's `outcome()`, or run it again");
+        Error::new(ErrorKind::InvalidOutput, message).with_source(error)
+    })
 }

@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, RwLock, RwLockReadGuard};
 use super::Session;
 use crate::{
     Diff, Error, ErrorKind, Result, RunHandle,
-    driver::lock,
+    sync::lock,
     workspace::{Ledger, blocking},
 };
 

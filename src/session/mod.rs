@@ -13,15 +13,13 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use tokio::sync::oneshot;
-
 pub(crate) use self::checkpoints::Recorded;
 pub(crate) use self::lease::{Attach, ThreadLease};
 pub use self::{builder::SessionBuilder, reference::SessionRef, undo::Undo};
 use crate::{
     Client, Decision, Events, Input, Options, Request, Result, Run, RunBuilder, RunHandle,
-    engine::SessionKey,
-    event::backlog::backlog,
+    driver::{Following, Watched},
+    engine::{SessionKey, StreamKey},
     policy::Agent,
     protocol::RequestId,
     run::{Review, Task},
@@ -69,23 +67,21 @@ impl Session {
     /// recovers an ending that a lost connection hid. `None` means that the thread has had no turn.
     ///
     /// Text that was streamed earlier is not repeated, and usage counts from when this client arrived. An ephemeral
-    /// thread stores no turns, so following one that is idle is an error.
+    /// thread stores no turns, so following one that is idle is an error. Dropping the future, or its failure, leaves the
+    /// turn alone.
     pub async fn follow(&self) -> Result<Option<Run>> {
-        let ((writer, reader), (replier, found)) = (backlog(), oneshot::channel());
-        let connection = self.client().connection();
-        let run = connection.session(self.key(), |session, cx| session.follow(writer, replier, cx))??;
-        let run = Run::new(self.clone(), self.handle(run), Some(reader));
-        match connection.received(found).await {
-            Err(error) if error.says_thread_has_no_turn() => Ok(None),
-            found => Ok(found?.then_some(run)),
-        }
+        let Following { run, stream, events, found } = self.client().connection().follow(self.key())?;
+        let (handle, mut claim) = (self.handle(run), Claim { session: self, stream: Some(stream) });
+        found.await?;
+        claim.stream = None;
+        Ok(handle.turn_id().map(|_| Run::new(self.clone(), handle, Some(events))))
     }
 
     /// A handle to the run that is under way, whoever started it.
     pub fn current_run(&self) -> Option<RunHandle> {
-        let run = self.client().connection().session(self.key(), |session, _| session.current_run());
+        let run = self.client().connection().current_run(self.key())?;
         let recorded = self.0.checkpoints.get().and_then(|checkpoints| Some(checkpoints.last_run()?.recorded));
-        Some(self.handle(run.ok()??).ending_after(recorded))
+        Some(self.handle(run).ending_after(recorded))
     }
 
     /// Subscribes to what belongs to no run of the caller's: turns that Codex starts by itself, sub-agents that outlive
@@ -96,10 +92,7 @@ impl Session {
 
     /// The requests that the policy has parked, oldest first. A sub-agent may ask when no run is under way.
     pub fn pending(&self) -> Vec<Request> {
-        self.client()
-            .connection()
-            .session(self.key(), |session, _| session.parked().cloned().collect())
-            .unwrap_or_default()
+        self.client().connection().session(self.key(), |session, _| session.parked()).unwrap_or_default()
     }
 
     /// Answers a parked request.
@@ -165,9 +158,10 @@ impl Session {
 
     /// Has the session's own settings put in force, once no run needs others.
     pub(crate) fn rest(&self) {
+        // Read under the lock, so that of two changes at once the later one wins.
         _ = self.client().connection().session(self.key(), |session, _| {
             if let Some((update, bounds)) = self.0.setup.resting(self.id()) {
-                session.rest_with(update, bounds);
+                session.set_own_settings(update, bounds);
             }
         });
     }
@@ -180,8 +174,26 @@ impl Session {
         &self.0.setup
     }
 
-    pub(crate) fn handle(&self, run: crate::engine::Watched) -> RunHandle {
+    pub(crate) fn handle(&self, run: Watched) -> RunHandle {
         RunHandle::new(self.client().connection(), self.key(), run)
+    }
+}
+
+/// Gives a turn back if the caller stops waiting for it before it has become a [`Run`].
+struct Claim<'a> {
+    session: &'a Session,
+    stream: Option<StreamKey>,
+}
+
+impl Drop for Claim<'_> {
+    fn drop(&mut self) {
+        if let Some(stream) = self.stream {
+            _ = self
+                .session
+                .client()
+                .connection()
+                .session(self.session.key(), |session, cx| session.unfollow(stream, cx));
+        }
     }
 }
 

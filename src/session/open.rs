@@ -1,29 +1,19 @@
 //! Starts, resumes or forks a thread.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use futures::future::{BoxFuture, join};
 use serde_json::Value;
-use tokio::time::{Instant, sleep};
 
-use super::{Attach, ThreadLease};
+use super::{Attach, ThreadLease, lease::OpensThread};
 use crate::{
-    Client, Error, ErrorKind, Policy, Result, Session,
-    protocol::{InitializeResponse, Method},
+    Client, Policy, Result, Session,
+    protocol::InitializeResponse,
+    rpc::Lane,
     setup::{Codex, InForce, Known, Origin, Prepared, Settings, ThreadRequest},
     tool::Tools,
     transport::Launch,
 };
-
-/// Codex refuses to resume a thread while it unloads it, which takes seconds if it has MCP servers.
-const CLOSING: &str = "is closing";
-const CLOSING_LIMIT: Duration = Duration::from_secs(20);
-const CLOSING_PAUSE: Duration = Duration::from_millis(50);
-
-/// With no login file, Codex 0.177 makes a stand-in to hide from each approved command, and then removes it. A thread
-/// that opens at that moment fails to set up its own sandbox.
-const STAND_IN_GONE: &str = "bwrap: Can't create file at";
-const STAND_IN_RETRIES: u32 = 4;
 
 pub(super) struct Opening {
     pub(super) client: Client,
@@ -43,29 +33,12 @@ impl Opening {
         if !prepared.provider_has_own_login() {
             signed_in?;
         }
-        let (lease, in_force) = prepared.while_proving(client, self.open_once_closed(&prepared)).await?;
+        let (lease, in_force) = prepared.while_proving(client, self.open_thread(&prepared)).await?;
         let session = Session::new(lease, prepared.finish(client, in_force).await?);
         if let Some(home) = home {
             session.keep_checkpoints(home, forked_from).await?;
         }
         Ok(session)
-    }
-
-    async fn open_once_closed(&self, prepared: &Prepared) -> Result<(ThreadLease, InForce)> {
-        let deadline = Instant::now() + CLOSING_LIMIT;
-        let mut retries = 0;
-        loop {
-            match self.open_thread(prepared).await {
-                Err(error) if error.codex_says(STAND_IN_GONE) && retries < STAND_IN_RETRIES => retries += 1,
-                Err(error) if error.codex_says(CLOSING) => {
-                    if Instant::now() >= deadline {
-                        return Err(Error::new(ErrorKind::ThreadInUse, "Codex is still closing the thread; try again"));
-                    }
-                    sleep(CLOSING_PAUSE).await;
-                }
-                opened => return opened,
-            }
-        }
     }
 
     async fn open_thread(&self, prepared: &Prepared) -> Result<(ThreadLease, InForce)> {
@@ -76,7 +49,11 @@ impl Opening {
         }
     }
 
-    async fn send<M: Method<Reply: Into<InForce>>>(&self, params: M, to: &Prepared) -> Result<(ThreadLease, InForce)> {
+    async fn send<M: OpensThread<Reply: Into<InForce>>>(
+        &self,
+        params: M,
+        to: &Prepared,
+    ) -> Result<(ThreadLease, InForce)> {
         let (policy, tools) = (self.policy.clone(), self.tools.clone());
         let attach = Attach { policy, tools, cwd: to.cwd().to_owned(), reach: to.reach() };
         self.client.open_thread(params, attach).await.map(|(lease, reply)| (lease, reply.into()))
@@ -84,8 +61,8 @@ impl Opening {
 }
 
 impl Codex for Client {
-    fn call(&self, method: &str, params: Value) -> BoxFuture<'static, Result<Value>> {
-        self.request_raw(method, params).into_future()
+    fn call(&self, method: &str, params: Value, lane: Lane) -> BoxFuture<'static, Result<Value>> {
+        self.request_raw(method, params).sent(|request| request.in_lane(lane)).into_future()
     }
 
     fn server(&self) -> &InitializeResponse {

@@ -8,12 +8,12 @@ use super::look::Host;
 use crate::{
     Result, Version,
     protocol::{InitializeResponse, Method},
-    rpc::bad_reply,
+    rpc::{Lane, bad_reply},
     transport::Launch,
 };
 
 pub(crate) trait Codex: Sync {
-    fn call(&self, method: &str, params: Value) -> BoxFuture<'static, Result<Value>>;
+    fn call(&self, method: &str, params: Value, lane: Lane) -> BoxFuture<'static, Result<Value>>;
     fn server(&self) -> &InitializeResponse;
     /// How Codex was started, if this client started it.
     fn launch(&self) -> Option<&Launch>;
@@ -43,9 +43,19 @@ pub(super) enum System {
 }
 
 impl dyn Codex + '_ {
+    /// A call on the way to opening a thread.
     pub(super) async fn request<M: Method>(&self, params: M) -> Result<M::Reply> {
+        self.request_in(Lane::Opening, params).await
+    }
+
+    /// A call that a run waits for, and that must not queue behind the sessions that are opening.
+    pub(super) async fn request_for_run<M: Method>(&self, params: M) -> Result<M::Reply> {
+        self.request_in(Lane::Ordinary, params).await
+    }
+
+    async fn request_in<M: Method>(&self, lane: Lane, params: M) -> Result<M::Reply> {
         let params = serde_json::to_value(params).map_err(|error| super::invalid(error.to_string()))?;
-        serde_json::from_value(self.call(M::METHOD, params).await?).map_err(|error| bad_reply(M::METHOD, error))
+        serde_json::from_value(self.call(M::METHOD, params, lane).await?).map_err(|error| bad_reply(M::METHOD, error))
     }
 
     pub(super) fn system(&self) -> System {

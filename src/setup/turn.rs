@@ -140,7 +140,7 @@ impl Setup {
         let list = || async {
             let mut params = ModelListParams::new();
             (params.include_hidden, params.limit) = (Some(true), Some(1000));
-            codex.request(params).await.map(|list| list.data.into_iter().map(|model| model.model).collect())
+            codex.request_for_run(params).await.map(|list| list.data.into_iter().map(|model| model.model).collect())
         };
         let catalogue = codex.known().catalogue.get_or_try_init(list).await?;
         self.state().catalogue.clone_from(catalogue);
@@ -175,7 +175,7 @@ impl Setup {
     pub(crate) async fn restore(&self, codex: &dyn Codex, thread_id: &str) -> Result<()> {
         let Turn { update, lingering, .. } = self.own_turn(thread_id)?;
         if self.experimental && (lingering.anything || lingering.sandbox || lingering.mode) {
-            codex.request(update).await?;
+            codex.request_for_run(update).await?;
         } else if lingering.anything {
             return Err(needs_experimental("putting the session's settings back in force outside a run"));
         }

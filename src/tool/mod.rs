@@ -41,7 +41,7 @@ impl Tool {
     /// }
     ///
     /// let tool = codex_agent::Tool::new("ticket", "Reads a ticket.", |Ticket { number }| async move {
-    ///     Ok(std::fs::read_to_string(format!("tickets/{number}.md"))?)
+    ///     Ok(tokio::fs::read_to_string(format!("tickets/{number}.md")).await?)
     /// });
     /// ```
     #[cfg(feature = "schema")]
@@ -84,6 +84,31 @@ impl Tool {
 impl fmt::Debug for Tool {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Tool").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// Makes a tool's handler from a closure that may block. Each call runs on a thread of its own.
+///
+/// It can't be cancelled: if the run ends meanwhile, the closure runs to its end and is ignored.
+///
+/// ```
+/// use codex_agent::{Tool, tool::blocking};
+///
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct Ticket {
+///     number: u32,
+/// }
+///
+/// let read = |Ticket { number }| Ok(std::fs::read_to_string(format!("tickets/{number}.md"))?);
+/// let tool = Tool::new("ticket", "Reads a ticket.", blocking(read));
+/// ```
+pub fn blocking<Args: Send + 'static, Out: Send + 'static>(
+    handler: impl Fn(Args) -> Result<Out, ToolError> + Send + Sync + 'static,
+) -> impl Fn(Args) -> BoxFuture<'static, Result<Out, ToolError>> + Send + Sync + 'static {
+    let handler = Arc::new(handler);
+    move |arguments| {
+        let handler = handler.clone();
+        crate::sync::unblock(move || handler(arguments)).boxed()
     }
 }
 

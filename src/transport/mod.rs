@@ -26,6 +26,7 @@ pub(crate) use keys::{Keys, Masked};
 pub(crate) use launch::Launch;
 pub(crate) use needs::Needs;
 pub(crate) use process::{Exit, Process};
+pub(crate) use tree::CommandKiller;
 #[cfg(feature = "websocket")]
 pub use websocket::Remote;
 

@@ -4,7 +4,11 @@ use std::{fmt, process::ExitStatus, sync::Arc, time::Duration};
 
 use tokio::{process::Child, time::timeout};
 
-use super::{Environment, stderr::Stderr, tree::Tree};
+use super::{
+    Environment,
+    stderr::Stderr,
+    tree::{CommandKiller, Tree},
+};
 
 /// Codex takes up to 0.3 s to leave after the end of its input.
 const AFTER_END_OF_INPUT: Duration = Duration::from_secs(3);
@@ -28,6 +32,10 @@ impl Process {
     /// Codex's process id, until it has exited.
     pub(crate) fn id(&self) -> Option<u32> {
         self.child.id()
+    }
+
+    pub(crate) fn command_killer(&self) -> Option<CommandKiller> {
+        self.tree.command_killer()
     }
 
     /// Waits for Codex to exit and kills what it left behind, so that its output ends after what it wrote.

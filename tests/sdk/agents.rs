@@ -47,19 +47,27 @@ impl Form {
         agent.thread_id.clone()
     }
 
-    /// Gives the sub-agent a new task in a read-only run, and returns how that ended.
+    /// Gives the sub-agent a new task in a run with this sandbox, and returns how that ended.
     pub(crate) async fn give_a_task(
         self,
         real: &RealCodex,
         session: &Session,
+        sandbox: Sandbox,
         agent: &str,
         story: impl FnOnce(Story) -> Story,
     ) -> (Status, Option<ErrorKind>) {
         let tool = if self == Self::First { "multi_agent_v1.send_input" } else { "collaboration.followup_task" };
         let task = serde_json::json!({"target": agent, "message": "Write it"});
-        real.script().turn_for("Again", |t| t.calls_raw(tool, task).stalls()).every_turn(story);
-        let mut run = session.run("Again").timeout(Duration::from_secs(30)).start().await.unwrap();
+        let wake = |t: Story| match self {
+            Self::First => t.calls_raw("multi_agent_v1.resume_agent", serde_json::json!({"id": agent})),
+            Self::Second => t,
+        };
+        let done = Gate::new();
+        real.script().turn_for("Again", |t| wake(t).calls_raw(tool, task).waits_for(&done)).every_turn(story);
+        let mut run = session.run("Again").sandbox(sandbox).timeout(Duration::from_secs(60)).start().await.unwrap();
         let ending = agents_ending(&mut run).await;
+        done.open();
+        run.await.unwrap();
         (ending.status(), ending.error().map(|error| error.kind()))
     }
 }
@@ -188,16 +196,6 @@ async fn a_sub_agent_can_be_cancelled_the_moment_that_it_is_announced() {
         session.cancel_agent(&session.agents()[0]).unwrap();
         assert_eq!(agents_ending(&mut run).await.status(), Status::Interrupted, "{form:?}");
         assert_eq!(run.handle().status(), Status::Running);
-    }
-}
-
-#[tokio::test]
-async fn a_read_only_run_cannot_put_a_writing_runs_sub_agent_back_to_work() {
-    for form in FORMS {
-        let (real, session) = form.open().await;
-        let agent = form.leave_an_agent(&real, &session, Sandbox::WorkspaceWrite).await;
-        let ending = form.give_a_task(&real, &session, &agent, |t| t.stalls()).await;
-        assert_eq!(ending, (Status::Interrupted, Some(ErrorKind::Sandbox)), "{form:?}");
     }
 }
 

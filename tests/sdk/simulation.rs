@@ -56,9 +56,9 @@ async fn play(stage: scheduler::Stage) {
         users::crowd(&stage, &client).await;
         sleep(SETTLED).await;
 
-        let (tables, is_closed) = (client.tables_in_use(), client.is_closed());
+        // The engine asserts that it holds nothing that is over, so a leak ends the connection.
+        let is_closed = client.is_closed();
         let mut world = sim.world();
-        world.require(tables.is_empty(), || format!("with no session left, the client holds {tables:?}"));
         world.require(tasks() <= idle_tasks, || format!("{} tasks outlived their sessions", tasks() - idle_tasks));
         let may_be_closed = world.wire.is_cut || weather.closes_early;
         world.require(!is_closed || may_be_closed, || "the client gave up a sound connection".into());

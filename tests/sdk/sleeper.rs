@@ -48,3 +48,14 @@ impl Sleeper {
         timeout(Duration::from_secs(seconds), poll).await.unwrap_or_else(|_| panic!("`{}` {what}", self.0));
     }
 }
+
+/// Waits for something that no event announces.
+pub(crate) async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let mut polls = interval(Duration::from_millis(20));
+    let poll = async {
+        while !holds().await {
+            polls.tick().await;
+        }
+    };
+    timeout(Duration::from_secs(60), poll).await.unwrap_or_else(|_| panic!("it never came true that {what}"));
+}

@@ -179,3 +179,35 @@ async fn a_redacted_event_is_short_and_shows_only_its_shape() {
     assert!(lines.iter().any(|line| line.starts_with("notification model/verification {threadId: _,")), "{lines:#?}");
     assert_eq!(lines.last().unwrap(), "finished TurnFailed");
 }
+
+/// Runs some code whenever a tool's span begins.
+struct OnTool<F>(F);
+
+impl<S: Subscriber, F: Fn() + 'static> Layer<S> for OnTool<F> {
+    fn on_new_span(&self, attributes: &span::Attributes<'_>, _: &span::Id, _: Context<'_, S>) {
+        if attributes.metadata().name() == "execute_tool" {
+            self.0();
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_subscriber_that_blocks_or_calls_the_client_holds_up_no_session() {
+    let fake = FakeCodex::new().turn(|t| t.asks_to_run("ls").says("First")).turn(|t| t.says("Second"));
+    let client = Client::builder().connect(fake.transport()).await.unwrap();
+    let ((release, released), (tell, mut told)) =
+        (std::sync::mpsc::channel::<()>(), tokio::sync::mpsc::unbounded_channel());
+    let (released, inner) = (Mutex::new(released), client.clone());
+    let blocks = OnTool(move || {
+        let waited = released.lock().unwrap().recv_timeout(std::time::Duration::from_secs(30));
+        tell.send(waited.map(|()| inner.is_closed())).unwrap();
+    });
+    let _second = Dispatch::new(tracing_subscriber::registry());
+    let _default = dispatcher::set_default(&Dispatch::new(tracing_subscriber::registry().with(blocks)));
+    for text in ["First", "Second"] {
+        let session = client.session(".").policy(policy::allow_all()).start().await.unwrap();
+        assert_eq!(session.run("Go").await.unwrap().text(), text);
+    }
+    release.send(()).unwrap();
+    assert_eq!(told.recv().await, Some(Ok(false)));
+}

@@ -110,7 +110,7 @@ impl Client {
         }
         let Staged { drafts, replaces } = blocking(move || Staged::new(&home, pairs)).await?;
         if replaces {
-            self.once_vacated(reference.thread_id(), ThreadDeleteParams::new).await.map_err(|error| {
+            self.once_free(reference.thread_id(), ThreadDeleteParams::new).await.map_err(|error| {
                 match error.codex_says("forked history") {
                     true => {
                         conflict(reference.thread_id(), "an older copy that forks depend on. Delete those forks first")

@@ -2,48 +2,47 @@
 
 use std::sync::Arc;
 
-use super::{Audience, OWN, Session, rejoin::Work, run::Run, tally::phase_of};
+use super::{Audience, SessionState};
 use crate::{
-    Event,
+    Error, ErrorKind, Event,
     engine::{
-        context::{Context, REFUSED},
-        failure,
-        frame::{DeltaFrame, Frame, Unreadable},
-        routing::{plain_event, unreadable_event},
-        subscribers::overflow,
+        Context, RunPlan, TurnKind,
+        agents::{OWN, Place},
+        events::{plain_event, unreadable_event},
+        feed::overflow,
+        requests::Asker,
+        run::{Origin, RunState},
+        tally::phase_of,
+        thread::Scope,
+        turn::{Phase, Turn},
     },
     event::{TextDelta, Usage},
-    protocol::{ErrorNotification, ServerNotification, ThreadItem, ThreadStatus, ThreadTokenUsage},
+    policy,
+    protocol::{
+        ErrorNotification, RequestId, ServerNotification, ServerRequest, ThreadItem, ThreadStatus, ThreadTokenUsage,
+    },
+    rpc::{
+        failure,
+        frame::{DeltaFrame, Frame, Unreadable},
+    },
 };
 
-/// How a frame relates to the turn that its thread has now.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Scope {
-    /// It is part of that turn.
-    Turn,
-    /// It is part of another turn, most likely one that is over.
-    OtherTurn,
-    /// It names no turn.
-    Thread,
-}
-
-impl Scope {
-    /// Late frames of the session's own turns are never shown as the run's. A sub-agent's are, under its name.
-    pub(super) fn audience(self, place: usize) -> Audience {
-        if self == Self::OtherTurn && place == OWN { Audience::Session } else { Audience::Run }
+impl SessionState {
+    /// Whether a delta for the thread at `place` can change nothing but the streams.
+    pub(in crate::engine) fn is_streaming(&self, place: Place) -> bool {
+        self.threads[place].turn.as_ref().is_none_or(|turn| matches!(turn.phase(), Phase::Running { .. }))
     }
-}
 
-impl Session {
-    pub(crate) fn receive(&mut self, frame: Frame<'_>, line: &str, cx: &mut Context) {
-        let Some(place) = frame.thread_id().and_then(|id| self.place_of(id)).filter(|_| !self.bystander) else {
+    pub(in crate::engine) fn receive(&mut self, place: Place, frame: Frame<'_>, line: &str, cx: &mut Context) {
+        if self.is_bystander {
             return;
-        };
-        if let Some(held) = self.threads[place].turn.as_mut().and_then(|turn| turn.held.as_mut()) {
+        }
+        let thread = &mut self.threads[place];
+        if let Some(held) = thread.turn.as_mut().and_then(Turn::held) {
             held.bytes += line.len() + size_of::<String>();
             held.lines.push(line.to_owned());
             if held.bytes > cx.limits.max_backlog_bytes {
-                self.give_up(place, overflow(cx.limits.max_backlog_bytes), cx);
+                thread.give_up(overflow(cx.limits.max_backlog_bytes), cx);
             }
             return;
         }
@@ -52,111 +51,214 @@ impl Session {
             (Frame::Notification(started), Some(id)) if matches!(**started, ServerNotification::TurnStarted(_)) => {
                 self.on_turn_started(place, id, cx)
             }
-            (_, Some(id)) => self.scope_of(place, id),
+            (_, Some(id)) => thread.scope_of(id, &frame, cx),
         };
-        if self.run.as_ref().is_some_and(Run::taps_frames) && scope.audience(place) == Audience::Run {
-            self.emit(OWN, Audience::Run, Event::Raw(line.to_owned()), cx);
-            cx.frame_bytes = line.len();
+        if self.run().is_some_and(|run| run.plan().raw_frames) && Audience::of(place, scope) == Audience::Run {
+            self.emit(OWN, Audience::Run, Event::Raw(line.to_owned()), line.len(), cx);
         }
-        let is_work = match &frame {
-            Frame::Notification(notification) => {
-                !matches!(**notification, ServerNotification::Error(_) | ServerNotification::ThreadTokenUsageUpdated(_))
-            }
-            _ => true,
-        };
+        // Codex repeats these two for a turn that is getting nowhere.
+        let is_work = !matches!(&frame, Frame::Notification(notification)
+            if matches!(**notification, ServerNotification::Error(_) | ServerNotification::ThreadTokenUsageUpdated(_)));
         if scope == Scope::Turn && is_work {
             self.note_work(place, cx);
         }
         match frame {
             Frame::Delta(delta) => self.on_delta(place, scope, &delta),
-            Frame::Notification(notification) => self.on_notification(place, scope, notification, cx),
-            Frame::Request(id, request) => self.on_request(place, scope, id, request, cx),
-            Frame::Unreadable(unreadable) => self.on_unreadable(place, scope, &unreadable, line, cx),
+            Frame::Notification(notification) => self.on_notification(place, scope, notification, line.len(), cx),
+            Frame::Request(id, request) => self.on_request(Asker { place, scope }, id, request, line.len(), cx),
+            Frame::Unreadable(unreadable) => self.on_unreadable(Asker { place, scope }, &unreadable, line, cx),
             Frame::Reply(..) => {}
         }
     }
 
-    fn on_delta(&mut self, place: usize, scope: Scope, delta: &DeltaFrame<'_>) {
-        let thread = &mut self.threads[place];
-        let source =
-            thread.items.source(delta.kind, &delta.params.item_id, thread.agent.as_ref(), scope == Scope::Turn);
-        let run = self.run.as_mut().filter(|_| scope.audience(place) == Audience::Run);
+    fn on_delta(&mut self, place: Place, scope: Scope, delta: &DeltaFrame<'_>) {
+        let (items, agent, run) = self.threads.for_delta(place);
+        let source = items.source(delta.kind, &delta.params.item_id, agent, scope == Scope::Turn);
+        let run = run.filter(|_| Audience::of(place, scope) == Audience::Run);
         if run.as_ref().is_none_or(|run| run.is_shared()) {
             self.subscribers.push_piece(source, &delta.params.delta);
         }
-        if let Some(backlog) = run.and_then(Run::backlog) {
-            backlog.push_piece(source, &delta.params.delta);
+        if let Some(feed) = run.and_then(RunState::feed) {
+            feed.push_piece(source, &delta.params.delta);
+        }
+    }
+
+    fn on_turn_started(&mut self, place: Place, turn_id: &str, cx: &mut Context) -> Scope {
+        let is_releasing = self.is_releasing();
+        let thread = &mut self.threads[place];
+        if is_releasing || thread.has_ended(turn_id) {
+            thread.interrupt_stray(turn_id, cx);
+            return Scope::OtherTurn;
+        }
+        match &mut thread.turn {
+            Some(turn) if turn.begins_as(turn_id) => {}
+            Some(turn) if turn.untaken_prompt().is_some() => {
+                turn.on_other_turn(turn_id, cx);
+                return Scope::OtherTurn;
+            }
+            _ => self.begin_unasked_turn(place, cx),
+        }
+        self.threads[place].turn.iter_mut().for_each(|turn| turn.begin(turn_id));
+        Scope::Turn
+    }
+
+    /// Makes way for a turn that Codex has begun by itself, or that a sub-agent was given.
+    fn begin_unasked_turn(&mut self, place: Place, cx: &mut Context) {
+        let superseded = match &self.threads[place].turn {
+            Some(Turn { id: Some(_), .. }) => failure::protocol("it began another turn without ending this one"),
+            _ => Error::new(ErrorKind::Busy, "Codex began a turn of its own. Wait for it, or interrupt it"),
+        };
+        self.cut_off_turn(place, &superseded, cx);
+        if place == OWN {
+            self.set_bounds(self.own_settings.bounds());
+            let run = RunState::new(Origin::Codex, RunPlan::new(cx.limits.silence), cx);
+            let phase = Phase::Accepted { kind: TurnKind::Announced, begin_by: None, other_turn: None };
+            let own = &mut self.threads[OWN];
+            own.set_turn(Turn::new(phase, Some(run), cx));
+            if own.commands.may_exceed(own.sandbox) {
+                own.end_commands(cx);
+            }
+        } else {
+            self.threads.expect_turn(place, cx);
+        }
+        if let Some(cause) = self.threads[place].take_unwanted() {
+            self.threads[place].stop(cause, cx);
+        }
+    }
+
+    fn note_work(&mut self, place: Place, cx: &mut Context) {
+        let Some(turn) = &mut self.threads[place].turn else { return };
+        turn.on_work();
+        if turn.is_start_due() {
+            self.report_start(place, cx);
+        }
+        self.note_activity(cx);
+    }
+
+    pub(super) fn report_start(&mut self, place: Place, cx: &mut Context) {
+        let Some(turn_id) = self.threads[place].turn.as_mut().and_then(Turn::take_start_to_report) else { return };
+        self.emit(place, Audience::Run, Event::Started { turn_id }, 0, cx);
+        if place == OWN {
+            self.warnings.take_for_run().into_iter().for_each(|warning| self.warn_run(warning));
+            // The follower's handle must know the turn's id by the time that it is told.
+            self.publish_progress(cx);
+            self.run().into_iter().for_each(|run| run.tell_follower(Ok(()), cx));
+        }
+    }
+
+    /// Tells the run something that the session's subscribers have been told in another form, or earlier.
+    fn warn_run(&mut self, warning: String) {
+        let Some(Turn { tally, run: Some(run), .. }) = &mut self.threads[OWN].turn else { return };
+        tally.add_warning(&warning);
+        if let Some(feed) = run.feed() {
+            let bytes = warning.len();
+            feed.push(Event::Warning(warning), bytes);
         }
     }
 
     fn on_notification(
         &mut self,
-        place: usize,
+        place: Place,
         scope: Scope,
         mut notification: Arc<ServerNotification>,
+        bytes: usize,
         cx: &mut Context,
     ) {
         use ServerNotification::*;
         let live = scope == Scope::Turn;
         match Arc::make_mut(&mut notification) {
-            TurnStarted(_) if live => self.announce_start(place, cx),
-            TurnCompleted(completed) if live => self.on_ending(place, &mut completed.turn, cx),
-            ItemStarted(started) => self.on_item_started(place, scope, started.item.take(), cx),
-            ItemCompleted(completed) => self.on_item_completed(place, scope, completed.item.take(), cx),
+            TurnStarted(_) if live => self.report_start(place, cx),
+            TurnCompleted(completed) if live => self.threads[place].on_ending(&mut completed.turn, bytes, cx),
+            ItemStarted(started) => self.on_item_started(place, scope, started.item.take(), bytes, cx),
+            ItemCompleted(completed) => self.on_item_completed(place, scope, completed.item.take(), bytes, cx),
             ThreadTokenUsageUpdated(update) if live => self.on_usage(place, &update.token_usage, cx),
-            Error(error) if live => self.on_error(place, error, cx),
-            ServerRequestResolved(resolved) => self.on_withdrawn(&resolved.request_id, cx),
+            Error(error) if live => self.on_error(place, error, bytes, cx),
+            ServerRequestResolved(resolved) => self.requests.on_withdrawn(&resolved.request_id, cx),
             _ => {
-                let thread = &mut self.threads[place];
-                match &*notification {
-                    ThreadTokenUsageUpdated(update) => _ = thread.meter.update(&update.token_usage, true),
-                    ThreadReverted(_) => thread.meter.revert(),
-                    ThreadGoalUpdated(_) if place == OWN => self.resting.has_goal = true,
-                    // A policy must judge the patch as it is now, not as it began.
-                    FileChangePatchUpdated(update) => thread.items.update_patch(&update.item_id, &update.changes),
-                    ThreadStatusChanged(change) => match change.status {
-                        ThreadStatus::Active(_) => {
-                            self.rejoin(place, Work::New, cx);
-                            self.on_idle(place, false, cx);
-                        }
-                        ThreadStatus::Unknown(_) => {}
-                        _ => self.on_idle(place, true, cx),
-                    },
-                    _ => {}
-                }
+                self.take_note_of(place, &notification, cx);
                 let event = plain_event(notification);
+                if let Event::Warning(warning) = &event {
+                    self.on_warning(place, warning);
+                }
                 // What Codex says of the thread as a whole is no part of the run, unless we can't tell what it is.
                 let of_thread = matches!(&event, Event::Notification(known) if !matches!(**known, Unknown { .. }));
-                let audience = if of_thread && !live { Audience::Session } else { scope.audience(place) };
-                self.emit(place, audience, event, cx);
+                let audience = if of_thread && !live { Audience::Session } else { Audience::of(place, scope) };
+                self.emit(place, audience, event, bytes, cx);
             }
         }
     }
 
-    fn on_item_started(&mut self, place: usize, scope: Scope, item: Arc<ThreadItem>, cx: &mut Context) {
+    /// Updates the state from a notification that is passed on as it is.
+    fn take_note_of(&mut self, place: Place, notification: &ServerNotification, cx: &mut Context) {
+        use ServerNotification::*;
+        let thread = &mut self.threads[place];
+        match notification {
+            ThreadTokenUsageUpdated(update) => _ = thread.usage.update(&update.token_usage, true),
+            ThreadReverted(_) => thread.usage.revert(),
+            ThreadGoalUpdated(_) if place == OWN => self.own_settings.on_goal(),
+            // A policy must judge the patch as it is now, not as it began.
+            FileChangePatchUpdated(update) => thread.items.update_patch(&update.item_id, &update.changes),
+            ThreadStatusChanged(change) => self.on_status(place, &change.status, cx),
+            McpServerStatusUpdated(update) if place == OWN => {
+                let has_begun = thread.turn.as_ref().is_some_and(Turn::is_start_reported);
+                if let Some(warning) = self.warnings.on_server_status(update).filter(|_| has_begun) {
+                    self.warn_run(warning);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn on_warning(&mut self, place: Place, warning: &str) {
+        for listing in [place, OWN] {
+            self.threads[listing].turn.iter_mut().for_each(|turn| turn.tally.add_warning(warning));
+        }
+        if self.threads[OWN].turn.is_none() {
+            self.warnings.keep_for_next_run(warning);
+        }
+    }
+
+    fn on_status(&mut self, place: Place, status: &ThreadStatus, cx: &mut Context) {
+        match status {
+            ThreadStatus::Unknown(_) => return,
+            ThreadStatus::Active(_) => self.earlier_agents.on_active(place, &mut self.threads, cx),
+            ThreadStatus::NotLoaded(_) => self.threads.on_unloaded(place),
+            _ => {}
+        }
+        let is_idle = !matches!(status, ThreadStatus::Active(_));
+        match &mut self.threads[place].turn {
+            Some(turn) if is_idle && matches!(turn.phase(), Phase::Unnamed) => {
+                self.forget_turn(
+                    Err(Error::new(ErrorKind::Busy, "the turn ended while it was looked up. Try again")),
+                    cx,
+                );
+            }
+            Some(turn) => turn.on_thread_status(is_idle, cx),
+            None => {}
+        }
+    }
+
+    fn on_item_started(&mut self, place: Place, scope: Scope, item: Arc<ThreadItem>, bytes: usize, cx: &mut Context) {
         if scope == Scope::Turn && self.threads[place].items.is_superseded_by(&item) {
             self.abandon_message(place, cx);
         }
-        let thread = &mut self.threads[place];
-        thread.items.start(&item);
-        thread.has_commands |= matches!(*item, ThreadItem::CommandExecution(_));
-        self.emit(place, scope.audience(place), Event::ItemStarted(item.clone()), cx);
+        self.threads[place].on_item_started(&item);
+        self.emit(place, Audience::of(place, scope), Event::ItemStarted(item.clone()), bytes, cx);
         if let (ThreadItem::UserMessage(message), OWN, Scope::Turn) = (&*item, place, scope) {
-            self.on_user_message(&message.content);
+            self.run().into_iter().for_each(|run| run.steering.on_user_message(&message.content));
         }
         self.find_agents(place, &item, cx);
     }
 
-    fn on_item_completed(&mut self, place: usize, scope: Scope, item: Arc<ThreadItem>, cx: &mut Context) {
-        let (audience, bytes) = (scope.audience(place), cx.frame_bytes);
+    fn on_item_completed(&mut self, place: Place, scope: Scope, item: Arc<ThreadItem>, bytes: usize, cx: &mut Context) {
+        let audience = Audience::of(place, scope);
         let streamed = self.threads[place].items.complete(&item);
         if let ThreadItem::AgentMessage(message) = &*item
             && !streamed
             && !message.text.is_empty()
         {
             let whole = TextDelta { text: message.text.clone(), item_id: item.id().into(), phase: phase_of(message) };
-            self.emit(place, audience, Event::Text(whole), cx);
-            cx.frame_bytes = bytes;
+            self.emit(place, audience, Event::Text(whole), bytes, cx);
         }
         if let Some(turn) = self.threads[place].turn.as_mut().filter(|_| scope == Scope::Turn) {
             turn.tally.add_item(&item, bytes);
@@ -164,20 +266,29 @@ impl Session {
         if let Some(turn) = self.threads[OWN].turn.as_mut().filter(|_| place != OWN) {
             turn.tally.add_changes(&item);
         }
-        self.emit(place, audience, Event::ItemCompleted(item.clone()), cx);
+        self.emit(place, audience, Event::ItemCompleted(item.clone()), bytes, cx);
         self.find_agents(place, &item, cx);
     }
 
-    pub(super) fn abandon_message(&mut self, place: usize, cx: &mut Context) {
-        if let Some(item_id) = self.threads[place].items.abandon() {
-            self.emit(place, Audience::Run, Event::Abandoned { item_id }, cx);
+    fn find_agents(&mut self, parent: Place, item: &ThreadItem, cx: &mut Context) {
+        // A thread that is added now would never be let go.
+        if !self.is_releasing() {
+            for spawned in self.threads.on_item(parent, item, cx) {
+                self.emit(spawned, Audience::Run, Event::Spawned, 0, cx);
+            }
         }
     }
 
-    fn on_usage(&mut self, place: usize, update: &ThreadTokenUsage, cx: &mut Context) {
+    pub(super) fn abandon_message(&mut self, place: Place, cx: &mut Context) {
+        if let Some(item_id) = self.threads[place].items.abandon() {
+            self.emit(place, Audience::Run, Event::Abandoned { item_id }, 0, cx);
+        }
+    }
+
+    fn on_usage(&mut self, place: Place, update: &ThreadTokenUsage, cx: &mut Context) {
         let thread = &mut self.threads[place];
-        let may_repeat = thread.turn.as_ref().is_none_or(|turn| turn.stop.is_some() || !turn.tally.has_output);
-        let (Some(used), Some(turn)) = (thread.meter.update(update, may_repeat), &mut thread.turn) else { return };
+        let may_repeat = thread.turn.as_ref().is_none_or(|turn| turn.is_stopping() || !turn.tally.has_output);
+        let (Some(used), Some(turn)) = (thread.usage.update(update, may_repeat), &mut thread.turn) else { return };
         turn.tally.report.usage += used;
         let event = Event::Usage {
             run: turn.tally.report.usage,
@@ -188,31 +299,49 @@ impl Session {
             turn.tally.report.agent_usage += used;
         }
         self.note_work(place, cx);
-        self.emit(place, Audience::Run, event, cx);
+        self.emit(place, Audience::Run, event, 0, cx);
     }
 
-    fn on_error(&mut self, place: usize, notification: &ErrorNotification, cx: &mut Context) {
+    fn on_error(&mut self, place: Place, notification: &ErrorNotification, bytes: usize, cx: &mut Context) {
         let error = failure::of_turn(&notification.error);
         let event = if notification.will_retry {
             self.abandon_message(place, cx);
-            self.run.iter_mut().for_each(|run| run.retrying = Some(error.clone()));
+            self.run().into_iter().for_each(|run| run.on_retry(error.clone()));
             Event::Retrying(error)
         } else {
-            self.on_fatal_error(place, error.clone(), cx);
+            self.threads[place].turn.iter_mut().for_each(|turn| turn.on_fatal_error(error.clone(), cx));
             Event::Error(error)
         };
-        self.emit(place, Audience::Run, event, cx);
+        self.emit(place, Audience::Run, event, bytes, cx);
     }
 
-    fn on_unreadable(&mut self, place: usize, scope: Scope, unreadable: &Unreadable, line: &str, cx: &mut Context) {
-        self.emit(place, scope.audience(place), unreadable_event(line, &unreadable.reason), cx);
+    fn on_request(&mut self, asker: Asker, id: RequestId, request: Arc<ServerRequest>, bytes: usize, cx: &mut Context) {
+        if self.is_releasing() {
+            const REASON: &str = "the session is closed";
+            cx.refuse(&id, REASON);
+            return self.requests.report_refusal(asker, request.method(), REASON);
+        }
+        let thread = &self.threads[asker.place];
+        let context = policy::Context {
+            agent: thread.agent.as_deref().cloned(),
+            items: thread.items.all(),
+            cwd: &self.cwd,
+            reach: self.reach,
+            remote: cx.peer.remote,
+        };
+        self.requests.add(asker, (id, request), bytes, context, cx);
+    }
+
+    fn on_unreadable(&mut self, asker: Asker, unreadable: &Unreadable, line: &str, cx: &mut Context) {
+        let Asker { place, scope } = asker;
+        self.emit(place, Audience::of(place, scope), unreadable_event(line, &unreadable.reason), line.len(), cx);
         match (&unreadable.id, unreadable.method.as_deref()) {
             (Some(id), Some(method)) => {
-                cx.calls.refuse(id.get(), REFUSED, &unreadable.reason);
-                self.report_refusal(place, scope, method, &unreadable.reason, cx);
+                cx.calls.refuse(id.get(), &unreadable.reason);
+                self.requests.report_refusal(asker, method, &unreadable.reason);
             }
             (None, Some("turn/completed")) if scope != Scope::OtherTurn => {
-                self.give_up(place, failure::protocol("the turn's ending can't be read"), cx);
+                self.threads[place].give_up(failure::protocol("the turn's ending can't be read"), cx);
             }
             _ => {}
         }

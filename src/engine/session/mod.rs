@@ -1,153 +1,58 @@
-//! The state of one session: its thread, its sub-agents' threads, its run and its open requests.
+//! One session. Its parts each own their state; this module passes between them what each has to know.
+//!
+//! The inputs come in through [`calls`], [`frames`] and [`follow`]. What follows from them is decided here.
 
-mod agents;
+mod calls;
+mod follow;
 mod frames;
-mod items;
-mod rejoin;
-mod requests;
-mod resting;
-mod run;
-mod steering;
-mod tally;
-mod turn;
 
-use std::{
-    collections::{HashSet, VecDeque},
-    mem,
-    path::PathBuf,
-    sync::{Arc, Weak},
-};
+use std::{mem, path::PathBuf, sync::Arc, task::Poll};
 
-use serde_json::value::RawValue;
-use tokio::sync::oneshot;
-
-use self::{
-    items::OpenItems, rejoin::Work, requests::OpenRequest, resting::Resting, run::Run, tally::Meter, turn::Turn,
-};
-pub(crate) use self::{
-    requests::not_parked,
-    run::{Bounds, Kickoff, Progress, Reservation, RunKey, RunPlan, Watched},
-    steering::cannot_steer,
-    turn::TurnKind,
-};
+pub(crate) use self::calls::Reservation;
 use super::{
-    context::{Context, SessionKey, Waiter},
-    judge::Judge,
-    subscribers::Subscribers,
+    Bounds, Context, Effect, Note, Opening, SessionKey, Ticket,
+    agents::{OWN, Place, Threads},
+    context::Purpose,
+    feed::Subscribers,
+    leftovers::{Leftovers, stop_wider_agents},
+    rejoin::EarlierAgents,
+    requests::{Asker, Change, Requests},
+    run::RunState,
+    settings::OwnSettings,
+    tally::Tally,
+    thread::Scope,
+    turn::{Phase, Turn},
+    warnings::Warnings,
 };
-use crate::{
-    Error, Event, Result, Sandbox,
-    driver::trace::Trace,
-    policy::{Agent, Reach},
-    protocol::{ThreadBackgroundTerminalsCleanParams, ThreadUnsubscribeParams},
-};
+use crate::{Error, ErrorKind, Event, Outcome, event::Report, policy::Reach, protocol::ThreadUnsubscribeParams};
 
-/// The place of the session's own thread among its threads. The rest are sub-agents', each after its parent.
-const OWN: usize = 0;
-
-/// What a session needs to know before its thread exists.
-pub(crate) struct Opening {
-    pub(crate) judge: Weak<Judge>,
-    pub(crate) cwd: PathBuf,
-    pub(crate) reach: Reach,
-    pub(crate) trace: Trace,
-    /// The thread may have sub-agents at work already.
-    pub(crate) resumed: bool,
-}
-
-pub(crate) struct Session {
+pub(crate) struct SessionState {
     key: SessionKey,
-    setup: Opening,
+    cwd: PathBuf,
+    /// What an approved command gains in the latest turn.
+    reach: Reach,
+    is_resumed: bool,
+    is_traced: bool,
     stage: Stage,
     /// It was closed in the middle of another client's turn, which it must neither answer nor stop.
-    bystander: bool,
-    threads: Vec<Thread>,
-    /// It has seen the model address a sub-agent.
-    has_delegated: bool,
-    /// Present exactly when the session's own thread has a turn.
-    run: Option<Run>,
-    requests: Vec<OpenRequest>,
-    resting: Resting,
-    /// Host tools that are allowed for the session.
-    grants: HashSet<String>,
-    pub(crate) subscribers: Subscribers,
-    /// Dropped with the session, which is the signal.
-    pub(crate) on_closed: Vec<oneshot::Sender<()>>,
-    pub(crate) touched: bool,
+    is_bystander: bool,
+    is_listed_as_changed: bool,
+    threads: Threads,
+    earlier_agents: EarlierAgents,
+    leftovers: Leftovers,
+    requests: Requests,
+    own_settings: OwnSettings,
+    warnings: Warnings,
+    subscribers: Subscribers,
+    on_closed: Vec<Ticket>,
 }
 
 enum Stage {
-    /// The settings in force have not been checked, so no request is decided yet.
-    Unchecked,
     Open,
-    /// Its turns are being stopped.
+    /// Its turns are being stopped, for this reason.
     Stopping(Error),
     /// Its threads are being let go, and so many replies are due.
     Releasing(usize),
-}
-
-struct Thread {
-    id: Arc<str>,
-    agent: Option<Arc<Agent>>,
-    parent: Option<usize>,
-    turn: Option<Turn>,
-    /// The latest turns that are over, so that their late frames are never taken for a newer turn's.
-    ended: VecDeque<String>,
-    /// Set when we gave up on a turn before learning its id. If it shows up after all, it is interrupted.
-    unwanted: Option<Error>,
-    /// Its latest turn was stopped, so none of its sub-agents may work, even one that is announced later.
-    halted: bool,
-    items: OpenItems,
-    meter: Meter,
-    /// A command has run since the last clean-up, and may still be running.
-    has_commands: bool,
-    /// A sub-agent from before this client arrived, of which Codex reports only the status.
-    unsubscribed: bool,
-    /// That of its latest turn, if it is known. A sub-agent keeps the one that it was spawned with.
-    sandbox: Option<Sandbox>,
-}
-
-impl Thread {
-    fn new(id: Arc<str>, agent: Option<Agent>, parent: Option<usize>) -> Self {
-        let (turn, ended, unwanted, halted, items, meter, has_commands, unsubscribed) = Default::default();
-        let agent = agent.map(Arc::new);
-        Self {
-            id,
-            agent,
-            parent,
-            turn,
-            ended,
-            unwanted,
-            halted,
-            items,
-            meter,
-            has_commands,
-            unsubscribed,
-            sandbox: None,
-        }
-    }
-
-    fn begin(&mut self, turn: Turn) -> &mut Turn {
-        self.halted = false;
-        self.turn.insert(turn)
-    }
-}
-
-/// Why a session sent a request.
-pub(crate) enum Purpose {
-    /// To start this turn.
-    Start(u64),
-    /// To read what Codex has stored of this turn.
-    Lookup(u64),
-    /// To end the commands that this turn left running.
-    Clean(u64),
-    Steer(u64, oneshot::Sender<Result<()>>),
-    /// To learn the name of the sub-agent at this place, with so many tries left.
-    Name(usize, u8),
-    EarlierAgents,
-    /// To subscribe to the sub-agent at this place.
-    Rejoin(usize, Work),
-    Release,
 }
 
 /// Where an event goes.
@@ -158,139 +63,99 @@ enum Audience {
     Session,
 }
 
-impl Session {
-    pub(crate) fn new(key: SessionKey, thread_id: Arc<str>, setup: Opening, cx: &mut Context) -> Self {
+impl Audience {
+    /// Late frames of the session's own turns are never shown as the run's. A sub-agent's are, under its name.
+    fn of(place: Place, scope: Scope) -> Self {
+        if scope == Scope::OtherTurn && place == OWN { Self::Session } else { Self::Run }
+    }
+}
+
+/// # Opening and closing
+impl SessionState {
+    pub(super) fn new(
+        key: SessionKey,
+        thread_id: Arc<str>,
+        opening: &Opening,
+        is_active: bool,
+        cx: &mut Context,
+    ) -> Self {
+        let is_resumed = opening.resumes.is_some();
         let mut session = Self {
             key,
-            setup,
-            stage: Stage::Unchecked,
-            bystander: false,
-            threads: Vec::new(),
-            has_delegated: false,
-            run: None,
-            requests: Vec::new(),
-            resting: Resting::default(),
-            grants: HashSet::new(),
+            cwd: opening.cwd.clone(),
+            reach: opening.reach,
+            is_resumed,
+            is_traced: opening.traced,
+            stage: Stage::Open,
+            is_bystander: false,
+            is_listed_as_changed: false,
+            threads: Threads::new(key, thread_id.clone(), cx),
+            earlier_agents: EarlierAgents::default(),
+            leftovers: Leftovers::new(is_resumed && !cx.peer.spawned),
+            requests: Requests::new(key),
+            own_settings: OwnSettings::default(),
+            warnings: Warnings::default(),
             subscribers: Subscribers::default(),
             on_closed: Vec::new(),
-            touched: false,
         };
-        session.setup.trace.opened(&thread_id);
-        session.add_thread(Thread::new(thread_id, None, None), cx);
+        session.trace(|| Some(Note::Opened { thread_id }), cx);
+        if is_active {
+            session.look_for_turn(true, cx);
+        }
         session
     }
 
-    fn add_thread(&mut self, thread: Thread, cx: &mut Context) -> usize {
-        cx.routes.insert((*thread.id).into(), self.key);
-        cx.newly_routed.push((*thread.id).into());
-        self.threads.push(thread);
-        self.threads.len() - 1
-    }
-
-    /// The settings in force are the right ones: from now on, requests go to the policy.
-    pub(crate) fn activate(&mut self, cx: &mut Context) {
-        if matches!(self.stage, Stage::Unchecked) {
-            self.stage = Stage::Open;
-            (0..self.requests.len()).for_each(|request| self.ask_policy(request, cx));
-            if self.setup.resumed {
-                self.list_earlier_agents(None, cx);
-            }
-        }
-    }
-
-    pub(crate) fn thread_ids(&self) -> impl Iterator<Item = &str> {
-        self.threads.iter().map(|thread| &*thread.id)
-    }
-
-    fn place_of(&self, thread_id: &str) -> Option<usize> {
-        self.threads.iter().position(|thread| *thread.id == *thread_id)
-    }
-
-    fn waiter(&self, purpose: Purpose) -> Waiter {
-        Waiter::Session(self.key, purpose)
-    }
-
-    pub(crate) fn on_reply(&mut self, purpose: Purpose, reply: Result<&RawValue>, cx: &mut Context) {
-        match purpose {
-            Purpose::Start(serial) => self.on_start_reply(serial, reply, cx),
-            Purpose::Lookup(serial) => self.on_stored_turn(serial, reply, cx),
-            Purpose::Clean(serial) => self.on_cleaned(serial),
-            Purpose::Steer(serial, replier) => _ = replier.send(self.on_steer_reply(serial, reply)),
-            Purpose::Name(place, tries) => self.on_agent_name(place, tries, reply, cx),
-            Purpose::EarlierAgents => self.on_earlier_agents(reply, cx),
-            Purpose::Rejoin(place, work) => self.on_rejoined(place, work, reply, cx),
-            Purpose::Release => {
-                if let Stage::Releasing(due) = &mut self.stage {
-                    *due -= 1;
-                }
-            }
-        }
-    }
-
-    /// Does whatever is due. Safe to call at any time, and called after every change.
-    pub(crate) fn advance(&mut self, cx: &mut Context) {
-        self.watch_run(cx);
-        self.spread_stops(cx);
-        // Sub-agents first: a run that is being stopped waits for them.
-        (0..self.threads.len()).rev().for_each(|place| self.advance_turn(place, cx));
-        self.publish_progress(cx);
-        self.rest(cx);
-        if matches!(self.stage, Stage::Stopping(_)) && self.threads.iter().all(|thread| thread.turn.is_none()) {
-            self.release(cx);
-        }
-    }
-
-    pub(crate) fn close(&mut self, cause: Error, cx: &mut Context) {
+    pub(super) fn close(&mut self, cause: Error, cx: &mut Context) {
         if self.is_closing() {
             return;
         }
-        // A turn that was under way when we arrived, and that nobody here took over, is another client's to stop.
-        if self.run.as_ref().is_some_and(Run::is_foreign) {
-            self.bystander = true;
-            self.threads.iter_mut().for_each(|thread| thread.has_commands = false);
-            self.end(&cause, cx);
+        if self.run().is_some_and(|run| run.is_foreign()) {
+            self.is_bystander = true;
+            self.threads.places().for_each(|place| self.threads[place].commands.forget());
+            self.cut_off(&cause, cx);
         }
         self.stage = Stage::Stopping(cause);
     }
 
-    fn release(&mut self, cx: &mut Context) {
-        self.close_requests(|_| true, cx);
-        // A subscription that waits to be tried again would outlast the unsubscribe.
-        cx.calls.retract(&|waiter| matches!(waiter, Waiter::Session(key, Purpose::Rejoin(..)) if *key == self.key));
-        let mut due = 0;
-        for place in (0..self.threads.len()).rev() {
-            if self.threads[place].has_commands {
-                due += usize::from(self.clean(place, Purpose::Release, cx));
-            }
-            cx.control(&ThreadUnsubscribeParams::new(&*self.threads[place].id), self.waiter(Purpose::Release));
-            due += 1;
-        }
-        self.stage = Stage::Releasing(due);
+    pub(super) fn tell_when_closed(&mut self, tickets: impl IntoIterator<Item = Ticket>) {
+        self.on_closed.extend(tickets);
     }
 
-    /// Ends a thread's commands, which outlive an interrupt. Returns whether a reply is due.
-    fn clean(&mut self, place: usize, purpose: Purpose, cx: &mut Context) -> bool {
-        self.threads[place].has_commands = false;
-        if cx.traits.experimental {
-            cx.control(&ThreadBackgroundTerminalsCleanParams::new(&*self.threads[place].id), self.waiter(purpose));
+    fn release(&mut self, cx: &mut Context) {
+        self.requests.close_all(cx);
+        self.report_requests(cx);
+        self.earlier_agents.give_up(cx);
+        for place in self.threads.places() {
+            let thread = &mut self.threads[place];
+            if thread.commands.may_be_running() {
+                thread.end_commands(cx);
+            }
+            cx.call_urgently(&ThreadUnsubscribeParams::new(&*thread.id), thread.waiter(Purpose::Unsubscribe));
         }
-        cx.traits.experimental
+        self.stage = Stage::Releasing(self.thread_count());
     }
 
     /// Ends everything on our side, and tells Codex nothing.
-    pub(crate) fn end(&mut self, cause: &Error, cx: &mut Context) {
-        self.forget_requests(cx);
-        for place in (0..self.threads.len()).rev() {
-            self.cut_off(place, cause, cx);
-        }
-        self.subscribers.end(cause);
+    fn cut_off(&mut self, cause: &Error, cx: &mut Context) {
+        self.requests.forget_all(cx);
+        self.threads.places().for_each(|place| self.cut_off_turn(place, cause, cx));
+        self.report_requests(cx);
+        self.subscribers.end(cause, cx);
     }
 
-    pub(crate) fn is_closing(&self) -> bool {
-        matches!(self.stage, Stage::Stopping(_) | Stage::Releasing(_))
+    /// The end of the session, because it has closed or because the connection is gone.
+    pub(super) fn discard(mut self, cause: &Error, cx: &mut Context) {
+        self.cut_off(cause, cx);
+        self.threads.places().for_each(|place| _ = cx.routes.remove(&self.threads[place].id));
+        cx.effects.push(Effect::Forget(self.key));
+        self.on_closed.into_iter().for_each(|ticket| cx.finish(ticket, Ok(())));
     }
 
-    pub(crate) fn is_stopping(&self) -> bool {
+    pub(super) fn is_closing(&self) -> bool {
+        !matches!(self.stage, Stage::Open)
+    }
+
+    pub(super) fn is_stopping(&self) -> bool {
         matches!(self.stage, Stage::Stopping(_))
     }
 
@@ -298,34 +163,246 @@ impl Session {
         matches!(self.stage, Stage::Releasing(_))
     }
 
-    pub(crate) fn is_closed(&self) -> bool {
-        matches!(self.stage, Stage::Releasing(0))
+    pub(super) fn is_closed(&self) -> bool {
+        let is_ending_commands = || self.threads.places().any(|place| self.threads[place].commands.are_being_ended());
+        matches!(self.stage, Stage::Releasing(0)) && !self.leftovers.is_unloading() && !is_ending_commands()
     }
 
-    fn emit(&mut self, place: usize, audience: Audience, event: Event, cx: &mut Context) {
+    pub(super) fn thread_count(&self) -> usize {
+        self.threads.places().len()
+    }
+}
+
+/// # What follows from a change
+impl SessionState {
+    /// Does whatever is due. It is called after every change and on every alarm, and is safe to call at any time.
+    pub(super) fn advance(&mut self, cx: &mut Context) {
+        // One turn's end may be what another has waited for.
+        while self.advance_turns(cx) {}
+        self.publish_progress(cx);
+        match self.stage {
+            Stage::Open => self.own_settings.restore_if_due(self.threads[OWN].turn.as_ref(), cx),
+            Stage::Stopping(_) if self.threads.places().all(|place| self.threads[place].turn.is_none()) => {
+                self.release(cx)
+            }
+            _ => {}
+        }
+    }
+
+    /// Returns whether a turn has finished.
+    fn advance_turns(&mut self, cx: &mut Context) -> bool {
+        self.report_requests(cx);
+        self.stop_what_must_stop(cx);
+        self.send_run_if_clear(cx);
+        self.threads.spread_stops(cx);
+        for place in self.threads.places() {
+            if self.threads[place].turn.as_ref().is_some_and(Turn::is_stopping) {
+                self.requests.abandon_turn(place, cx);
+            }
+        }
+        self.report_requests(cx);
+        let mut any_finished = false;
+        for place in self.threads.places() {
+            self.threads[place].advance(cx);
+            if self.wind_up(place, cx) {
+                self.finish_turn(place, cx);
+                any_finished = true;
+            }
+        }
+        self.requests.ask_policy(cx);
+        self.report_requests(cx);
+        any_finished
+    }
+
+    fn stop_what_must_stop(&mut self, cx: &mut Context) {
+        if let Stage::Stopping(cause) = &self.stage {
+            self.threads.places().for_each(|place| self.threads[place].stop(cause.clone(), cx));
+        }
+        let own = &mut self.threads[OWN];
+        if let Some(Turn { run: Some(run), tally, .. }) = own.turn.as_mut().filter(|turn| !turn.is_winding_up())
+            && let Some(cause) = run.check_limits(tally, !self.requests.is_empty(), cx)
+        {
+            own.stop(cause, cx);
+        }
+        // A run is sent only once these are gone. A turn that Codex starts by itself can't be made to wait.
+        stop_wider_agents(own.sandbox, &mut self.threads, &self.earlier_agents, cx);
+    }
+
+    fn send_run_if_clear(&mut self, cx: &mut Context) {
+        let Some(Phase::Clearing { start, .. }) = self.threads[OWN].turn.as_ref().map(Turn::phase) else { return };
+        let (bounds, method, model) =
+            (start.bounds.or(self.own_settings.bounds()), start.request.method.clone(), start.model.clone());
+        let sandbox = bounds.map_or(self.threads[OWN].sandbox, |bounds| bounds.sandbox);
+        match self.leftovers.clear(sandbox, &mut self.threads, &self.earlier_agents, cx) {
+            Poll::Pending => {}
+            Poll::Ready(Err(cause)) => self.threads[OWN].stop(cause, cx),
+            Poll::Ready(Ok(())) => {
+                self.set_bounds(bounds);
+                self.trace(|| Some(Note::RunSent { method, model }), cx);
+                self.threads[OWN].request_turn(cx);
+            }
+        }
+    }
+
+    fn set_bounds(&mut self, bounds: Option<Bounds>) {
+        if let Some(Bounds { sandbox, reach }) = bounds {
+            (self.threads[OWN].sandbox, self.reach) = (sandbox, reach);
+        }
+    }
+
+    /// Ends the commands of a turn that was stopped. Returns whether the turn has an ending that can now be reported.
+    fn wind_up(&mut self, place: Place, cx: &mut Context) -> bool {
+        let Some(turn) = &mut self.threads[place].turn else { return false };
+        let Some(ending) = turn.ending() else { return false };
+        let (has_begun, report_by, was_stopped) = (ending.interrupt_id.is_some(), ending.report_by, turn.is_stopping());
+        let steers_are_due = turn.run.as_ref().is_some_and(|run| !run.steering.is_settled());
+        let ends_commands = turn.take_commands_to_end();
+        let family = if was_stopped { self.threads.family(place) } else { Vec::new() };
+        for &member in family.iter().filter(|_| ends_commands) {
+            let thread = &mut self.threads[member];
+            // A sub-agent that is working is stopped too, and then ends its own.
+            if if member == place { has_begun } else { thread.turn.is_none() && thread.commands.may_be_running() } {
+                thread.end_commands(cx);
+            }
+        }
+        let is_busy = |&member: &Place| {
+            let thread = &self.threads[member];
+            thread.commands.are_being_ended() || place == OWN && member != OWN && thread.turn.is_some()
+        };
+        report_by.is_none_or(|by| cx.clock.passed(by)) || !(steers_are_due || family.iter().any(is_busy))
+    }
+
+    fn cut_off_turn(&mut self, place: Place, cause: &Error, cx: &mut Context) {
+        if let Some(turn) = &mut self.threads[place].turn {
+            turn.cut_off(cause, cx);
+            self.finish_turn(place, cx);
+        }
+    }
+
+    /// Reports the ending of the turn at `place`, and frees its thread.
+    fn finish_turn(&mut self, place: Place, cx: &mut Context) {
+        self.requests.close_turn(place, cx);
+        self.report_requests(cx);
+        self.abandon_message(place, cx);
+        self.report_lost_steers(place, cx);
+        let Some(mut turn) = self.threads[place].take_turn() else { return };
+        let Phase::Ended(ending) = turn.enter(Phase::Reserved) else { return };
+        let mut report =
+            Report { status: ending.status, error: ending.error, turn_id: turn.id, ..turn.tally.into_report() };
+        let bytes = report.text.len();
+        let Some(run) = turn.run else {
+            return self.emit(place, Audience::Run, Event::Finished(Outcome(Arc::new(report))), bytes, cx);
+        };
+        report.running_agents = self.working_agents();
+        let is_shared = run.is_shared();
+        let outcome = run.conclude(turn.key, report, self.is_traced.then_some(self.key), cx);
+        if let Some(outcome) = outcome.filter(|_| is_shared) {
+            self.subscribers.push(&Event::Finished(outcome), bytes);
+        }
+    }
+
+    fn report_lost_steers(&mut self, place: Place, cx: &mut Context) {
+        let Some(turn) = &mut self.threads[place].turn else { return };
+        // The turn goes on at the server, where the model may yet see a steer.
+        let cause = turn.ending().and_then(|ending| ending.error.as_ref());
+        let goes_on = !cx.peer.spawned && cause.is_some_and(|cause| cause.kind() == ErrorKind::ConnectionLost);
+        for input in turn.run.as_mut().filter(|_| !goes_on).map(|run| run.steering.take_lost()).unwrap_or_default() {
+            self.emit(OWN, Audience::Run, Event::SteerLost(input), 0, cx);
+        }
+    }
+
+    fn report_requests(&mut self, cx: &mut Context) {
+        while let Some((asker, change)) = self.requests.next_change() {
+            match change {
+                Change::Event(event, bytes) => {
+                    if let Event::Refused { method, .. } = &event {
+                        self.list_request(asker, |tally| tally.add_refusal(method), cx);
+                    }
+                    self.emit(asker.place, Audience::of(asker.place, asker.scope), event, bytes, cx);
+                }
+                Change::Denied(denial, bytes) => {
+                    self.list_request(asker, |tally| tally.add_denial(denial.clone(), bytes), cx)
+                }
+                // The silence that counts towards a stall begins here.
+                Change::Closed => self.note_activity(cx),
+                Change::Cancelled => {
+                    let cause = Error::new(ErrorKind::Interrupted, "a request was cancelled, which ends its turn");
+                    self.threads[asker.place].stop(cause, cx);
+                }
+            }
+        }
+    }
+
+    /// Lists a request in its turn's outcome, and in the run's if a sub-agent asked. A full outcome takes no more, since
+    /// a flood may go on while its run is being stopped.
+    fn list_request(&mut self, asker: Asker, add: impl Fn(&mut Tally), cx: &Context) {
+        let own = (asker.place != OWN).then_some(OWN);
+        for place in own.into_iter().chain((asker.scope != Scope::OtherTurn).then_some(asker.place)) {
+            let tally = self.threads[place].turn.as_mut().map(|turn| &mut turn.tally);
+            tally
+                .into_iter()
+                .filter(|tally| !tally.is_flooded() && tally.bytes <= cx.limits.max_backlog_bytes)
+                .for_each(&add);
+        }
+    }
+
+    fn note_activity(&mut self, cx: &mut Context) {
+        if self.run().is_some_and(|run| run.on_activity(cx)) {
+            self.publish_progress(cx);
+        }
+    }
+
+    fn publish_progress(&mut self, cx: &mut Context) {
+        let Some(Turn { run: Some(run), key, id, .. }) = &mut self.threads[OWN].turn else { return };
+        let parked = self.requests.parked().map(|request| request.id().clone()).collect();
+        if let Some(status) = run.publish(*key, id.as_ref(), parked, cx) {
+            self.emit(OWN, Audience::Run, Event::Status(status), 0, cx);
+        }
+    }
+}
+
+/// # Events
+impl SessionState {
+    fn run(&mut self) -> Option<&mut RunState> {
+        self.threads[OWN].turn.as_mut()?.run.as_deref_mut()
+    }
+
+    /// Every event goes through here, except streamed text and a run's ending.
+    fn emit(&mut self, place: Place, audience: Audience, event: Event, bytes: usize, cx: &mut Context) {
         let event = event.of(self.threads[place].agent.as_ref());
-        self.setup.trace.observe(&event);
-        let bytes = mem::take(&mut cx.frame_bytes);
-        let run = self.run.as_mut().filter(|_| audience == Audience::Run);
+        self.trace(|| Note::of(&event), cx);
+        let run = self.threads[OWN].turn.as_mut().and_then(|turn| turn.run.as_deref_mut());
+        let run = run.filter(|_| audience == Audience::Run);
         if run.as_ref().is_none_or(|run| run.is_shared()) {
             self.subscribers.push(&event, bytes);
         }
-        if let Some(backlog) = run.and_then(Run::backlog) {
-            backlog.push(event, bytes);
+        if let Some(feed) = run.and_then(RunState::feed) {
+            feed.push(event, bytes);
         }
     }
 
-    pub(crate) fn tell_run(&mut self, event: &Event, cx: &mut Context) {
-        if self.run.is_some() {
-            self.emit(OWN, Audience::Run, event.clone(), cx);
+    fn trace(&self, note: impl FnOnce() -> Option<Note>, cx: &mut Context) {
+        if self.is_traced {
+            cx.effects.extend(note().map(|note| Effect::Trace(Some(self.key), note)));
         }
     }
 
-    pub(crate) fn deliver(&mut self, cx: &mut Context) {
-        if self.deliver_run(cx) {
-            self.advance(cx);
-            self.deliver_run(cx);
+    pub(super) fn tell_run(&mut self, event: &Event, bytes: usize, cx: &mut Context) {
+        if self.run().is_some() {
+            self.emit(OWN, Audience::Run, event.clone(), bytes, cx);
         }
-        self.subscribers.deliver(cx.limits.max_backlog_bytes);
+    }
+
+    /// Has [`flush`](Self::flush) called when the effects are next taken.
+    pub(super) fn list_as_changed(&mut self, changed: &mut Vec<SessionKey>) {
+        if !mem::replace(&mut self.is_listed_as_changed, true) {
+            changed.push(self.key);
+        }
+    }
+
+    pub(super) fn flush(&mut self, cx: &mut Context) {
+        self.is_listed_as_changed = false;
+        self.run().and_then(RunState::feed).into_iter().for_each(|feed| feed.flush(cx));
+        self.subscribers.flush(cx);
     }
 }

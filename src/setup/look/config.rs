@@ -11,6 +11,7 @@ use serde_json::{Map, Value, json};
 use crate::{
     Effort, Error, ErrorKind, Result, Sandbox,
     protocol::{Personality, ReasoningSummary},
+    rpc::Lane,
     setup::{Codex, overrides::Overrides},
 };
 
@@ -110,7 +111,7 @@ pub(in crate::setup) struct Rules {
 impl UserConfig {
     /// The configuration with the caller's overrides; with a `cwd`, also that of a trusted repository there.
     pub(super) async fn read(codex: &dyn Codex, cwd: Option<&Path>, overrides: &Overrides) -> Result<Self> {
-        let mut reply = codex.call("config/read", json!({"cwd": cwd})).await?;
+        let mut reply = codex.call("config/read", json!({"cwd": cwd}), Lane::Opening).await?;
         let Some(Value::Object(config)) = reply.get_mut("config").map(Value::take) else {
             return Err(Error::new(ErrorKind::Protocol, "Codex's reply to config/read has no configuration"));
         };

@@ -33,6 +33,7 @@ use crate::{
         CommandExecParams, CommandExecResponse, ConfigRequirements, ConfigRequirementsReadParams, HookEventName,
         ReadOnlySandboxPolicy, SandboxPolicy, SkillsListParams, WindowsSandboxReadiness, WindowsSandboxReadinessParams,
     },
+    rpc::Lane,
 };
 
 /// Searching a very large checkout takes longer than the 10 seconds that Codex gives a command.
@@ -132,7 +133,7 @@ fn passed_variables(codex: &dyn Codex, settings: &Settings) -> Result<Vec<(Strin
 
 async fn approving_hooks(codex: &dyn Codex, cwd: &Path) -> Result<ApprovingHooks> {
     // Untyped, so that a kind of hook that is unknown here still shows its key.
-    let reply = codex.call("hooks/list", json!({"cwds": [cwd]})).await?;
+    let reply = codex.call("hooks/list", json!({"cwds": [cwd]}), Lane::Opening).await?;
     let approving = |entry: &Value| {
         entry["errors"].as_array().filter(|errors| errors.is_empty())?;
         let hooks = entry["hooks"].as_array()?.iter().filter(|hook| {

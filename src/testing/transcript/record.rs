@@ -11,7 +11,7 @@ use std::{
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::{Body, Side, checkout_sought, is_reply, script_name, scrub::Scrubber, write_entry, write_header};
-use crate::{Error, ErrorKind, Result, Transport, testing::lock};
+use crate::{ClientBuilder, Error, ErrorKind, Result, Transport, testing::lock};
 
 /// Records a connection as a transcript that [`Replay`](super::Replay) can play. Clones are the same recorder.
 ///
@@ -21,6 +21,15 @@ use crate::{Error, ErrorKind, Result, Transport, testing::lock};
 /// is not found, so read a transcript before you publish it.
 #[derive(Clone)]
 pub struct Recorder(Arc<Mutex<State>>);
+
+impl ClientBuilder {
+    /// Records the connection, for a transcript that tests can replay.
+    pub fn record(mut self, recorder: &Recorder) -> Self {
+        let recorder = recorder.clone();
+        self.tap = Some(Arc::new(move |transport| recorder.wrap(transport)));
+        self
+    }
+}
 
 struct State {
     scrubber: Scrubber,

@@ -252,6 +252,17 @@ impl Player {
             }
             nearest.get_or_insert((entries[index].line, differences));
         }
+        // An older transcript lacks the calls by which a sub-agent is unloaded before a run with a tighter sandbox.
+        let is_agent = |entry: &Entry| {
+            let (item, thread) = (&entry.body.frame()["params"]["item"], &frame["params"]["threadId"]);
+            item["agentThreadId"] == *thread || item["receiverThreadIds"][0] == *thread
+        };
+        if matches!(frame["method"].as_str(), Some("thread/archive" | "thread/unarchive"))
+            && entries.iter().any(is_agent)
+        {
+            self.send(Body::Frame(json!({"result": {}})), Some(frame["id"].clone()));
+            return Ok(());
+        }
         Err(self.departure(nearest, frame, &sent))
     }
 

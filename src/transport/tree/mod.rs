@@ -19,3 +19,27 @@ pub(super) use windows::Tree;
 /// How often `emptied` looks. Usually nothing is left, and it never waits.
 #[cfg(any(target_os = "linux", windows))]
 const POLL: std::time::Duration = std::time::Duration::from_millis(2);
+
+/// Ends the processes that one thread's commands have left. Only on Linux can they be told from the rest.
+#[cfg(target_os = "linux")]
+pub(crate) type CommandKiller = linux::Mark;
+
+#[cfg(not(target_os = "linux"))]
+#[derive(Clone, Copy)]
+pub(crate) enum CommandKiller {}
+
+#[cfg(not(target_os = "linux"))]
+impl CommandKiller {
+    pub(crate) fn kill_commands_of(self, _thread_id: &str) -> bool {
+        match self {}
+    }
+}
+
+impl Tree {
+    pub(super) fn command_killer(&self) -> Option<CommandKiller> {
+        #[cfg(target_os = "linux")]
+        return self.mark();
+        #[cfg(not(target_os = "linux"))]
+        None
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::{env, io, process::Stdio};
 
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::process::{Child, Command};
 
 #[cfg(target_os = "linux")]
@@ -62,15 +63,20 @@ impl Tree {
         Ok((child, tree))
     }
 
+    #[cfg(target_os = "linux")]
+    pub(in crate::transport) fn mark(&self) -> Option<Mark> {
+        Mark::is_possible().then_some(self.mark)
+    }
+
     pub(in crate::transport) fn terminate(&self) {
-        self.signal_group(libc::SIGTERM);
+        self.signal_group(Signal::TERM);
     }
 
     pub(in crate::transport) fn kill(&self) {
         // The watchdog goes last, in case the host dies in between.
         #[cfg(target_os = "linux")]
         self.mark.kill_all();
-        self.signal_group(libc::SIGKILL);
+        self.signal_group(Signal::KILL);
     }
 
     pub(in crate::transport) async fn emptied(&mut self) {
@@ -81,14 +87,13 @@ impl Tree {
         let _ = self.watchdog.wait().await;
     }
 
-    fn group(&self) -> Option<libc::pid_t> {
+    fn group(&self) -> Option<i32> {
         self.watchdog.id()?.try_into().ok()
     }
 
-    fn signal_group(&self, signal: libc::c_int) {
-        if let Some(group) = self.group() {
-            // SAFETY: the call takes no pointers.
-            unsafe { libc::killpg(group, signal) };
+    fn signal_group(&self, signal: Signal) {
+        if let Some(group) = self.group().and_then(Pid::from_raw) {
+            _ = kill_process_group(group, signal);
         }
     }
 }

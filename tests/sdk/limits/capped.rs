@@ -173,7 +173,7 @@ fn ten_thousand_runs_over_a_thousand_sessions_leave_memory_tasks_and_descriptors
         tokio::spawn(complete_every_turn(stub));
         let held = || {
             let descriptors = fs::read_dir("/proc/self/fd").unwrap().count();
-            (Handle::current().metrics().num_alive_tasks(), descriptors, client.tables_in_use())
+            (Handle::current().metrics().num_alive_tasks(), descriptors)
         };
         let (at_first, mut memory) = (held(), Vec::with_capacity(100));
         for _ in 0..1000 / SESSIONS_AT_ONCE {
@@ -182,7 +182,7 @@ fn ten_thousand_runs_over_a_thousand_sessions_leave_memory_tasks_and_descriptors
             memory.push(kibibytes("RssAnon"));
         }
         let by_thousand = Vec::from_iter(memory.iter().skip(9).step_by(10));
-        println!("KiB after each 1,000 runs: {by_thousand:?}; tasks, descriptors and tables: {at_first:?}");
+        println!("KiB after each 1,000 runs: {by_thousand:?}; tasks and descriptors: {at_first:?}");
         // The heap takes some thousand runs to settle. The smallest allocation, kept for each later run, is twice this.
         assert!(*by_thousand[9] < by_thousand[2] + 110);
     });

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use codex_agent::{Client, ClientBuilder, Decision, ErrorKind, Event, Remote, Sandbox, Status, policy, testing::Story};
+use codex_agent::{Client, ClientBuilder, Decision, Event, Remote, Sandbox, Status, policy, testing::Story};
 use futures::StreamExt;
 
 use super::servers::{Link, Server, TOKEN, ws};
@@ -61,7 +61,7 @@ async fn a_client_that_reattaches_gets_the_sub_agents_with_their_requests_and_ca
 }
 
 #[tokio::test]
-async fn after_a_resume_a_read_only_run_can_put_only_read_only_sub_agents_back_to_work() {
+async fn after_a_resume_no_earlier_sub_agent_can_write_for_a_read_only_run() {
     for (form, writes) in FORMS.into_iter().flat_map(|form| [(form, false), (form, true)]) {
         let real = form.real().start().await.unwrap();
         let server = Server::start(&real).await;
@@ -74,9 +74,9 @@ async fn after_a_resume_a_read_only_run_can_put_only_read_only_sub_agents_back_t
         link.cut().await;
 
         let session = server.client().await.resume(&session.reference()).start().await.unwrap();
-        // The command outlasts the check, and the model that stalls outlasts the interrupt.
-        let task = |t: Story| if writes { t.stalls() } else { t.runs("true").says("Done") };
-        let expected = if writes { (Status::Interrupted, Some(ErrorKind::Sandbox)) } else { (Status::Completed, None) };
-        assert_eq!(form.give_a_task(&real, &session, &agent, task).await, expected, "{form:?}");
+        let task = |t: Story| t.runs("touch written").says("Done");
+        let ending = form.give_a_task(&real, &session, Sandbox::ReadOnly, &agent, task).await;
+        assert_eq!(ending, (Status::Completed, None), "{form:?}");
+        assert!(!real.workspace().join("written").exists(), "{form:?}");
     }
 }

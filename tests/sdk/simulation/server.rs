@@ -203,7 +203,11 @@ impl World {
                 self.require(left_running.is_none(), || format!("thread {thread} was let go in mid-turn"));
                 self.ledger.threads[thread].subscribed = false;
             }
-            "thread/settings/update" | "thread/backgroundTerminals/clean" => {}
+            "thread/archive" => {
+                let is_idle = live.is_none() || !self.is_reliable();
+                self.require(is_idle, || format!("thread {thread} was unloaded in mid-turn"));
+            }
+            "thread/unarchive" | "thread/settings/update" | "thread/backgroundTerminals/clean" => {}
             _ => panic!("the model of Codex has no method {method}"),
         }
         Ok("{}".into())

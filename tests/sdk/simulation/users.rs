@@ -3,8 +3,8 @@
 use std::{panic::resume_unwind, time::Duration};
 
 use codex_agent::{
-    Client, Decision, Error, ErrorKind, Events, Outcome, Request, Review, Run, RunHandle, Session, SessionRef, Tool,
-    policy,
+    Client, Decision, Error, ErrorKind, Events, Outcome, Request, Review, Run, RunHandle, Sandbox, Session, SessionRef,
+    Tool, policy,
 };
 use futures::{StreamExt, future::join_all};
 use serde_json::json;
@@ -130,6 +130,7 @@ impl User {
         let mut builder = match cause {
             Cause::Review => session.review(Review::Instructions(format!("run{index}"))),
             Cause::Compaction => session.compact(),
+            _ if self.sim.one_in(4) => session.run(format!("run{index}")).sandbox(Sandbox::WorkspaceWrite),
             _ => session.run(format!("run{index}")),
         };
         // Nobody can answer what the policy parks for a run that has no handle.

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use super::tally::{is_aside, phase_of};
 use crate::{
-    engine::{backlog::Source, frame::DeltaKind},
-    event::Phase,
+    event::{Phase, backlog::Source},
     policy::Agent,
     protocol::{FileUpdateChange, ThreadItem},
+    rpc::frame::DeltaKind,
 };
 
 /// Codex leaves some items open for ever. Past this many, the oldest are forgotten.
@@ -25,6 +25,10 @@ pub(super) struct OpenItems {
 impl OpenItems {
     pub(super) fn all(&self) -> &[Arc<ThreadItem>] {
         &self.items
+    }
+
+    pub(super) fn has_command(&self) -> bool {
+        self.items.iter().any(|open| matches!(**open, ThreadItem::CommandExecution(_)))
     }
 
     pub(super) fn start(&mut self, item: &Arc<ThreadItem>) {

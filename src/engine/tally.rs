@@ -6,6 +6,7 @@ use std::{
     sync::Arc,
 };
 
+use super::warnings;
 use crate::{
     event::{Denial, Phase, Question, REPLY_TAG, Report, Usage},
     input::texts,
@@ -85,6 +86,10 @@ impl Tally {
         self.bytes += method.len() + size_of::<String>();
     }
 
+    pub(super) fn add_warning(&mut self, warning: &str) {
+        warnings::add(&mut self.report.warnings, warning);
+    }
+
     pub(super) fn is_flooded(&self) -> bool {
         self.report.denied.len() + self.report.refused.len() >= MAX_TURNED_DOWN
     }
@@ -118,7 +123,7 @@ pub(super) fn is_aside(message: &AgentMessageThreadItem) -> bool {
 /// Tells new usage from the updates that Codex repeats (on resume, interrupt and error) or makes up (after compaction
 /// and on context overflow).
 #[derive(Default)]
-pub(super) struct Meter {
+pub(super) struct UsageMeter {
     total: Option<Usage>,
     /// The latest totals, as input and output tokens.
     earlier: VecDeque<(u64, u64)>,
@@ -126,7 +131,7 @@ pub(super) struct Meter {
     is_reverted: bool,
 }
 
-impl Meter {
+impl UsageMeter {
     const EARLIER_TOTALS: usize = 256;
 
     pub(super) fn revert(&mut self) {
