@@ -93,7 +93,8 @@ impl IntoFuture for Undo {
     type IntoFuture = BoxFuture<'static, Result<()>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let cut_short = |error| Err(Error::new(ErrorKind::Closed, format!("the undo was cut short: {error}")));
+        let cut_short =
+            |error| Err(Error::new(ErrorKind::Closed, format!("the undo was cut short: {error}")).with_source(error));
         Box::pin(async move { tokio::spawn(self.carry_out()).await.unwrap_or_else(cut_short) })
     }
 }

@@ -120,6 +120,7 @@ impl Checkout {
         let id_text = String::from_utf8_lossy(&id).trim().to_owned();
         create.and_then(|mut file| file.write_all(&id)).map_err(|error| {
             failure(format!("the commit {id_text} was made, but not its branch: {error}. Make it with `git branch`"))
+                .with_source(error)
         })?;
         self.committed = changes;
         Ok(id_text)

@@ -37,6 +37,7 @@ pub(super) fn load<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let folder = path.parent().unwrap_or(path);
     serde_json::from_slice(&json).map(Some).map_err(|error| {
         failure(format!("can't read {path:?}: {error}. Upgrade codex-agent, or delete {folder:?} to start afresh"))
+            .with_source(error)
     })
 }
 

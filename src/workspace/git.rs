@@ -116,7 +116,7 @@ impl Call {
         write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send,
         read: impl FnOnce(&mut dyn BufRead) -> io::Result<T>,
     ) -> Result<T> {
-        let broken = |error| failure(format!("git could not be run: {error}"));
+        let broken = |error| failure(format!("git could not be run: {error}")).with_source(error);
         let mut complaints = tempfile::tempfile().map_err(broken)?;
         self.0.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(complaints.try_clone().map_err(broken)?);
         let mut child = self.0.spawn().map_err(broken)?;

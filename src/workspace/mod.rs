@@ -35,7 +35,9 @@ use crate::{Error, ErrorKind, Result};
 /// Runs work that blocks on a thread made for that. It goes on to its end even if the future is dropped.
 pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let ended = tokio::task::spawn_blocking(work).await;
-    ended.unwrap_or_else(|error| Err(Error::new(ErrorKind::Closed, format!("work on files was cut short: {error}"))))
+    ended.unwrap_or_else(|error| {
+        Err(Error::new(ErrorKind::Closed, format!("work on files was cut short: {error}")).with_source(error))
+    })
 }
 
 /// For `map_err`: says what could not be done to which file.
