@@ -55,7 +55,7 @@ mod workspace;
 pub use client::{AccountStatus, Call, Client, ClientBuilder, Listing, SignIn, Threads, Worktree};
 pub use engine::OnStall;
 pub use error::{Error, ErrorKind, Result, RpcError};
-pub use event::{Event, Events, Outcome, Status};
+pub use event::{Cursor, Event, Events, Outcome, Status};
 pub use input::Input;
 pub use options::{Approval, Effort, Options, Sandbox};
 pub use policy::{Decision, Policy, Request};

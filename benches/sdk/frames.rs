@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use codex_agent::{Event, Session};
+use codex_agent::{Client, Event, Session, event::LogReader};
 use criterion::Criterion;
 use futures::StreamExt;
 use serde::Deserialize;
@@ -30,6 +30,40 @@ pub(crate) fn in_memory(criterion: &mut Criterion) {
             bencher.iter_custom(|frames| runtime.block_on(bare_loop(&mut pipe, session.id(), frames, bytes)));
         });
     }
+}
+
+/// To compare with `delta`, where one `Run` reads the same frames.
+pub(crate) fn through_a_log(criterion: &mut Criterion) {
+    let runtime = runtime();
+    let client = runtime.block_on(Client::builder().connect(flood::transport())).unwrap();
+    let session = runtime.block_on(client.session(env!("CARGO_MANIFEST_DIR")).event_log(8 << 20).start()).unwrap();
+    let mut readers = Vec::from_iter((0..10).map(|_| session.subscribe(None)));
+    for bytes in SIZES {
+        criterion.bench_function(&format!("log/{bytes} B/10 readers"), |bencher| {
+            bencher.iter_custom(|frames| runtime.block_on(read_log(&session, &mut readers, frames, bytes)));
+        });
+    }
+}
+
+/// Each reader has a task of its own, as in a server.
+async fn read_log(session: &Session, readers: &mut Vec<LogReader>, frames: u64, bytes: usize) -> Duration {
+    let read = |mut reader: LogReader| async move {
+        let mut received = 0;
+        loop {
+            match &*reader.next().await.unwrap().event {
+                Event::Text(delta) => received += delta.text.len() as u64,
+                Event::Finished(_) => break,
+                _ => {}
+            }
+        }
+        assert_eq!(received, frames * bytes as u64);
+        reader
+    };
+    let began = Instant::now();
+    let tasks = Vec::from_iter(readers.drain(..).map(|reader| tokio::spawn(read(reader))));
+    session.run(flood::prompt(frames, bytes)).await.unwrap();
+    *readers = futures::future::try_join_all(tasks).await.unwrap();
+    began.elapsed()
 }
 
 #[cfg(feature = "websocket")]

@@ -21,6 +21,7 @@ fn main() {
         .sample_size(10)
         .configure_from_args();
     frames::in_memory(&mut criterion);
+    frames::through_a_log(&mut criterion);
     #[cfg(feature = "websocket")]
     frames::over_websocket(&mut criterion);
     history::paging(&mut criterion);

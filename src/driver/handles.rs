@@ -74,7 +74,8 @@ impl Connection {
         // Only a copy goes in, so that a failure drops no span under the lock.
         self.with_outlets(|engine, outlets| {
             let (key, ticket) = engine.open(request, opening)?;
-            outlets.sessions.insert(key, SessionOutlets { handlers: Arc::downgrade(handlers), tracer: tracer.clone() });
+            let (tracer, log) = (tracer.clone(), handlers.log.clone());
+            outlets.sessions.insert(key, SessionOutlets { handlers: Arc::downgrade(handlers), tracer, log });
             Ok((key, outlets.reply_to(ticket).boxed()))
         })
     }

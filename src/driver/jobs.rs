@@ -14,15 +14,17 @@ use super::{Connection, trace::Later};
 use crate::{
     Decision, Error, ErrorKind, Policy, Request, Result,
     engine::{JobKey, SessionKey, TurnKey},
+    event::Log,
     policy::Ruling,
     protocol::ServerRequest,
     tool::Tools,
 };
 
-/// What answers a session's requests.
+/// What answers a session's requests, and what keeps its events.
 pub(crate) struct Handlers {
     pub(crate) policy: Option<Arc<dyn Policy>>,
     pub(crate) tools: Tools,
+    pub(crate) log: Option<Log>,
 }
 
 /// Tells whether a final answer is the value that the caller asked for.

@@ -20,15 +20,19 @@ use super::{
     trace::{Flush, Tracer},
 };
 use crate::{
-    Request, Result,
+    Outcome, Request, Result,
     engine::{Effect, Engine, Job, JobKey, Progress, SessionKey, StreamKey, Ticket, TurnKey, client_closed},
-    event::backlog::{BacklogReader, BacklogWriter, Batch, Delivery, backlog},
+    event::{
+        Log,
+        backlog::{BacklogReader, BacklogWriter, Batch, Delivery, backlog},
+    },
 };
 
 pub(super) struct SessionOutlets {
     /// The session's handle owns them, so that they are never dropped under a lock.
     pub(super) handlers: Weak<Handlers>,
     pub(super) tracer: Option<Tracer>,
+    pub(super) log: Option<Log>,
 }
 
 #[derive(Default)]
@@ -111,6 +115,11 @@ impl Outlets {
                 }
             }
             Effect::EndStream(stream) => _ = self.streams.remove(&stream),
+            Effect::Log(session, events) => _ = self.log_of(session).map(|log| log.append(events)),
+            Effect::LogEnding(session, run, bytes) => {
+                let outcome = outcome_of(self.runs.entry(run).or_default().progress.subscribe());
+                _ = self.log_of(session).map(|log| log.append_ending(outcome, bytes));
+            }
             Effect::Progress(run, progress) => {
                 let is_last = progress.outcome.is_some();
                 self.runs.entry(run).or_default().progress.send_replace(progress);
@@ -126,6 +135,7 @@ impl Outlets {
                 tracer.into_iter().zip([note]).for_each(|(tracer, note)| tracer.note(note));
             }
             Effect::Forget(session) => {
+                self.log_of(session).into_iter().for_each(Log::end);
                 if let Some(tracer) = self.sessions.remove(&session).and_then(|session| session.tracer) {
                     tracer.close();
                     self.closing_tracers.retain(Tracer::is_busy);
@@ -133,6 +143,10 @@ impl Outlets {
                 }
             }
         }
+    }
+
+    fn log_of(&self, session: SessionKey) -> Option<&Log> {
+        self.sessions.get(&session)?.log.as_ref()
     }
 
     fn start(&mut self, key: JobKey, job: Job, connection: Arc<Connection>) {
@@ -177,4 +191,9 @@ impl Outlets {
         self.cancellable.insert(key, handle);
         Abortable::new(job, registration).map(drop).boxed()
     }
+}
+
+async fn outcome_of(mut progress: watch::Receiver<Progress>) -> Outcome {
+    let last = progress.wait_for(|progress| progress.outcome.is_some()).await;
+    last.ok().and_then(|last| last.outcome.clone()).expect("the engine ends every run before its connection is dropped")
 }

@@ -56,6 +56,8 @@ pub(super) enum Purpose {
     /// To read what Codex has stored of the thread's latest turn.
     LookUpTurn(TurnKey),
     EndCommands,
+    /// To tell the model why a request is denied. The number tells such calls apart.
+    Explain(u64),
     /// To learn a sub-agent's name.
     Name,
     /// To list the sub-agents from before a resume.
@@ -151,7 +153,7 @@ impl Context {
         retries: &'static [Retry],
         waiter: Waiter,
     ) -> CallId {
-        let request = Outgoing::typed(params).expect("params made of ids and enums always encode");
+        let request = Outgoing::typed(params).expect("params made of text and enums always encode");
         let request = request.in_lane(Lane::Urgent).retrying(retries);
         self.calls.send(request, waiter, self.limits.stop_timeout, &mut self.clock)
     }

@@ -42,6 +42,10 @@ pub(crate) enum Effect {
     /// Adds events to a stream. The driver reports a stream that is over its budget, or that nobody reads.
     Deliver(StreamKey, Batch),
     EndStream(StreamKey),
+    /// Adds events to a session's log, each with the bytes that it owns.
+    Log(SessionKey, Vec<(Arc<Event>, usize)>),
+    /// Adds a run's last event, of about so many bytes, to a session's log. Its outcome follows as the run's progress.
+    LogEnding(SessionKey, TurnKey, usize),
     /// Updates what a run's handles see. The last one for each run has its outcome.
     Progress(TurnKey, Progress),
     Start(JobKey, Job),

@@ -34,6 +34,7 @@ pub(crate) struct Opening {
     /// The thread's id, if this is a resume.
     pub(crate) resumes: Option<String>,
     pub(crate) traced: bool,
+    pub(crate) logged: bool,
 }
 
 struct Pending {

@@ -4,11 +4,18 @@ use std::{
     collections::{HashSet, VecDeque},
     mem,
     sync::Arc,
+    time::Instant,
 };
 
 use serde_json::value::RawValue;
 
-use super::{Context, Effect, Job, JobKey, SessionKey, agents::Place, thread::Scope};
+use super::{
+    Context, Effect, Job, JobKey, SessionKey,
+    agents::Place,
+    context::{Address, Purpose, Waiter},
+    explanation::explanation,
+    thread::Scope,
+};
 use crate::{
     Decision, Error, ErrorKind, Event, Request, Result,
     event::Denial,
@@ -45,6 +52,7 @@ struct OpenRequest {
     wire_id: RequestId,
     request: Request,
     asker: Asker,
+    thread_id: Arc<str>,
     step: Step,
     /// It asks for something that its session never grants.
     breaks_isolation: bool,
@@ -56,7 +64,10 @@ enum Step {
     /// The session's settings have not been checked yet.
     Waiting,
     Deciding(JobKey),
-    Parked(Ruling),
+    /// With the time at which the ruling's expiry takes effect.
+    Parked(Ruling, Option<Instant>),
+    /// It is denied with this reply, as soon as Codex has taken the message for the model.
+    Explaining(u64, Box<RawValue>),
     CallingTool(JobKey),
     /// Its turn is being stopped. An answer now would let the model go on, so it gets one when the turn is over.
     Abandoned,
@@ -86,15 +97,15 @@ impl Requests {
     }
 
     pub(super) fn parked(&self) -> impl Iterator<Item = &Request> {
-        self.open.iter().filter(|open| matches!(open.step, Step::Parked(_))).map(|open| &open.request)
+        self.open.iter().filter(|open| matches!(open.step, Step::Parked(..))).map(|open| &open.request)
     }
 
     /// What a reader who joins late has missed of the requests that are open.
     pub(super) fn events_so_far(&self) -> Vec<(Place, Event)> {
         let mut events = Vec::new();
-        for open in self.open.iter().filter(|open| !matches!(open.step, Step::Abandoned)) {
+        for open in self.open.iter().filter(|open| !matches!(open.step, Step::Abandoned | Step::Explaining(..))) {
             events.push((open.asker.place, Event::Requested(open.request.clone())));
-            if let Step::Parked(ruling) = &open.step {
+            if let Step::Parked(ruling, _) = &open.step {
                 events
                     .push((open.asker.place, Event::Parked { request: open.request.clone(), ruling: ruling.clone() }));
             }
@@ -109,7 +120,7 @@ impl Requests {
     /// Takes a request that came in a frame of `frame_bytes`. It waits for [`ask_policy`](Self::ask_policy).
     pub(super) fn add(
         &mut self,
-        asker: Asker,
+        (asker, thread_id): (Asker, Arc<str>),
         (wire_id, wire): (RequestId, Arc<ServerRequest>),
         frame_bytes: usize,
         context: policy::Context<'_>,
@@ -138,7 +149,15 @@ impl Requests {
         // It holds the text as it came, and again as an action, as words and as a summary.
         let bytes = 4 * frame_bytes + size_of::<ServerRequest>();
         self.changes.push_back((asker, Change::Event(Event::Requested(request.clone()), bytes)));
-        self.open.push(OpenRequest { wire_id, request, asker, step: Step::Waiting, breaks_isolation, bytes });
+        self.open.push(OpenRequest {
+            wire_id,
+            request,
+            asker,
+            thread_id,
+            step: Step::Waiting,
+            breaks_isolation,
+            bytes,
+        });
     }
 
     pub(super) fn report_refusal(&mut self, asker: Asker, method: &str, reason: &str) {
@@ -167,29 +186,48 @@ impl Requests {
     pub(super) fn on_ruling(&mut self, job: JobKey, ruling: Ruling, cx: &mut Context) {
         let Some(index) = self.find(|open| matches!(open.step, Step::Deciding(it) if it == job)) else { return };
         if matches!(ruling.decision, Decision::Ask) {
-            self.set_step(index, Step::Parked(ruling.clone()), cx);
+            let expires = ruling.expiry.as_ref().map(|expiry| cx.clock.after(expiry.after));
+            self.set_step(index, Step::Parked(ruling.clone(), expires), cx);
             return self.report(index, |request| Event::Parked { request, ruling });
         }
+        self.decide_or_deny(index, ruling, cx);
+    }
+
+    /// Decides the parked requests whose time is up.
+    pub(super) fn expire(&mut self, cx: &mut Context) {
+        let mut index = 0;
+        while let Some(open) = self.open.get(index) {
+            match &open.step {
+                Step::Parked(Ruling { expiry: Some(expiry), .. }, Some(expires)) if cx.clock.passed(*expires) => {
+                    self.decide_or_deny(index, expiry.ruling.clone(), cx);
+                }
+                _ => index += 1,
+            }
+        }
+    }
+
+    fn decide_or_deny(&mut self, index: usize, ruling: Ruling, cx: &mut Context) {
         let rule = ruling.rule.clone();
         if let Err(misfit) = self.decide(index, ruling, cx) {
             _ = self.decide(index, Ruling::new(Decision::Deny, rule).because(misfit.to_string()), cx);
         }
     }
 
-    pub(super) fn answer(&mut self, id: &RequestId, decision: Decision, cx: &mut Context) -> Result<()> {
-        let is_parked = |open: &OpenRequest| open.request.id() == id && matches!(open.step, Step::Parked(_));
+    pub(super) fn answer(&mut self, id: &RequestId, ruling: Ruling, cx: &mut Context) -> Result<()> {
+        let is_parked = |open: &OpenRequest| open.request.id() == id && matches!(open.step, Step::Parked(..));
         let index = self.find(is_parked).ok_or_else(|| not_parked(id))?;
-        if matches!(decision, Decision::Ask | Decision::Abstain) {
+        if let decision @ (Decision::Ask | Decision::Abstain) = &ruling.decision {
             let message = format!("{decision:?} does not answer a request. Allow it, deny it or cancel");
             return Err(Error::new(ErrorKind::InvalidInput, message));
         }
-        self.decide(index, Ruling::new(decision, "answer"), cx)
+        self.decide(index, ruling, cx)
     }
 
     /// Carries a decision out, or changes nothing if it does not fit the request.
     fn decide(&mut self, index: usize, ruling: Ruling, cx: &mut Context) -> Result<()> {
         let (request, asker) = (self.open[index].request.clone(), self.open[index].asker);
         let reply = request.reply(&ruling.decision)?;
+        let explanation = explanation(&ruling, &self.open[index].thread_id)?;
         if matches!(ruling.decision, Decision::AllowForSession) {
             self.grants.extend(request.grant_key());
         }
@@ -198,18 +236,36 @@ impl Requests {
         }
         let cancels = matches!(ruling.decision, Decision::Cancel) && asker.scope != Scope::OtherTurn;
         self.report(index, |request| Event::Decided { request, ruling });
-        match reply {
-            Reply::CallTool => {
+        match (reply, explanation) {
+            (Reply::CallTool, _) => {
                 let job = cx.start(Job::CallTool(self.session, request));
                 self.set_step(index, Step::CallingTool(job), cx);
             }
-            Reply::Result(result) => {
+            (Reply::Result(denial), Some(explanation)) => {
+                let (serial, address) = (cx.serial(), Address { session: self.session, place: asker.place });
+                cx.call_urgently(&explanation, Waiter::Thread(address, Purpose::Explain(serial)));
+                self.set_step(index, Step::Explaining(serial, denial), cx);
+            }
+            (Reply::Result(result), None) => {
                 let open = self.remove(index, cx);
                 cx.reply(&open.wire_id, &result);
             }
         }
         self.changes.extend(cancels.then_some((asker, Change::Cancelled)));
         Ok(())
+    }
+
+    pub(super) fn on_explained(&mut self, serial: u64, result: Result<()>, cx: &mut Context) {
+        let Some(index) = self.find(|open| matches!(open.step, Step::Explaining(it, _) if it == serial)) else {
+            return;
+        };
+        if let Err(error) = result {
+            self.report(index, |_| Event::Warning(format!("the model was not told why a request was denied: {error}")));
+        }
+        if let Step::Explaining(_, denial) = &self.open[index].step {
+            cx.reply(&self.open[index].wire_id, denial);
+        }
+        self.remove(index, cx);
     }
 
     pub(super) fn on_tool_result(&mut self, job: JobKey, result: Option<Box<RawValue>>, cx: &mut Context) {
@@ -223,7 +279,7 @@ impl Requests {
 
     pub(super) fn on_withdrawn(&mut self, wire_id: &RequestId, cx: &mut Context) {
         let Some(index) = self.find(|open| open.wire_id == *wire_id) else { return };
-        if !matches!(self.open[index].step, Step::Abandoned) {
+        if !matches!(self.open[index].step, Step::Abandoned | Step::Explaining(..)) {
             self.report(index, Event::Withdrawn);
         }
         self.remove(index, cx);
@@ -263,7 +319,7 @@ impl Requests {
 
     fn abandon(&mut self, index: usize, cx: &mut Context) {
         match self.set_step(index, Step::Abandoned, cx) {
-            Step::Abandoned => return,
+            Step::Abandoned | Step::Explaining(..) => return,
             Step::CallingTool(_) => {}
             _ => self.report_denial(index, Ruling::new(Decision::Deny, "default").because("its turn ended first")),
         }
@@ -310,6 +366,7 @@ pub(super) fn deny(request: &Request, wire_id: &RequestId, reason: &str, cx: &mu
 
 pub(crate) fn not_parked(id: &RequestId) -> Error {
     let id = policy::printable(&id.to_string());
-    let message = format!("request {id} is not waiting for an answer: it was answered or withdrawn. See `pending`");
+    let message =
+        format!("request {id} is not waiting for an answer: it was answered, expired or was withdrawn. See `pending`");
     Error::new(ErrorKind::NotPending, message)
 }

@@ -26,7 +26,8 @@ impl Rig {
         let peer = Peer { experimental: true, spawned: true, max_line_bytes: usize::MAX, ..Peer::default() };
         let now = Instant::now();
         let mut engine = Engine::new(Limits::default(), peer, 7, now);
-        let opening = Opening { cwd: "/".into(), reach: Reach::WritesAnywhere, resumes: None, traced: false };
+        let opening =
+            Opening { cwd: "/".into(), reach: Reach::WritesAnywhere, resumes: None, traced: false, logged: false };
         let (session, _) = engine.open(Outgoing::new("thread/start", &json!({})).unwrap(), opening).unwrap();
         let mut rig = Self { engine, session, now, calls: Vec::new(), effects: Vec::new() };
         assert_eq!(rig.sent(), ["thread/start"]);

@@ -41,7 +41,7 @@ pub(crate) struct Source {
 }
 
 impl Source {
-    fn event(&self, text: String) -> Event {
+    pub(crate) fn event(&self, text: String) -> Event {
         let item_id = self.item_id.clone();
         let event = match self.kind {
             DeltaKind::Text => Event::Text(TextDelta { text, item_id, phase: self.phase }),
@@ -165,7 +165,7 @@ impl BacklogWriter {
 }
 
 /// What an event takes however short its frame was. A protocol enum is as large as its largest variant.
-fn fixed_bytes(event: &Event) -> usize {
+pub(super) fn fixed_bytes(event: &Event) -> usize {
     size_of::<Event>()
         + match event {
             Event::Notification(_) => size_of::<ServerNotification>(),

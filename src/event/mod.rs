@@ -1,7 +1,9 @@
 //! What a run reports while it works, and the parts of its [`Outcome`].
 
 pub(crate) mod backlog;
+mod cursor;
 mod delta;
+mod log;
 mod outcome;
 mod question;
 mod stream;
@@ -12,13 +14,15 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    cursor::Cursor,
     delta::{Delta, Phase, ReasoningDelta, ReasoningPart, TextDelta},
+    log::{LogEntry, LogReader},
     outcome::{Denial, Outcome, Status},
     question::Question,
     stream::Events,
     usage::Usage,
 };
-pub(crate) use self::{outcome::Report, question::REPLY_TAG};
+pub(crate) use self::{log::Log, outcome::Report, question::REPLY_TAG};
 use crate::{
     Error,
     policy::{Agent, Request, Ruling},
@@ -155,6 +159,9 @@ pub enum Event {
     },
     /// A frame as Codex wrote it, ahead of the events made from it. See [`RunBuilder::raw_frames`](crate::RunBuilder::raw_frames).
     Raw(String),
+    /// Found only in a session's [log](crate::Session::subscribe): entries that this reader has not seen may be gone.
+    /// The oldest that is kept comes next.
+    Missed,
     /// The last event of a run, whichever way it ended.
     Finished(Outcome),
 }

@@ -3,8 +3,9 @@
 use std::{borrow::Cow, fmt, future::ready, sync::Arc, time::Duration};
 
 use futures::{FutureExt, future::BoxFuture};
+use tokio::time::{Instant, timeout};
 
-use super::{Decision, Kind, Policy, Request, Ruling};
+use super::{Decision, Expiry, Kind, Policy, Request, Ruling};
 use crate::sync::unblock;
 
 /// A policy whose type is erased. Every function of this module returns one, so they fit in one array. Cheap to clone.
@@ -26,6 +27,14 @@ impl Rule {
     /// Sets the reason that is recorded with this rule's decisions.
     pub fn because(self, reason: impl Into<String>) -> Self {
         self.over_ruling(reason.into(), |reason, ruling| ruling.because(reason))
+    }
+
+    /// Tells the model why, whenever this rule denies. See [`Ruling::telling`].
+    pub fn telling(self, message: impl Into<String>) -> Self {
+        self.over_ruling(message.into(), |message, ruling| match ruling.decision {
+            Decision::Deny => ruling.telling(message),
+            _ => ruling,
+        })
     }
 
     /// A rule that decides at once, and gives its reason.
@@ -61,10 +70,13 @@ impl Rule {
     }
 
     fn over_ruling<S: Send + Sync + 'static>(self, state: S, amend: fn(&S, Ruling) -> Ruling) -> Self {
-        Self::over(
-            (self, state),
-            move |shared, request| async move { amend(&shared.1, shared.0.ruling(request).await) },
-        )
+        Self::over((self, state), move |shared, request| async move {
+            let mut ruling = amend(&shared.1, shared.0.ruling(request).await);
+            if let Some(expiry) = &mut ruling.expiry {
+                expiry.ruling = amend(&shared.1, expiry.ruling.clone());
+            }
+            ruling
+        })
     }
 }
 
@@ -134,7 +146,8 @@ pub fn first_match(policies: impl IntoIterator<Item = impl Policy>) -> Rule {
 /// Consults each policy in turn, and takes the strictest decision.
 ///
 /// The first denial or cancellation wins at once. Otherwise `Ask` beats a grant, and a grant for once beats one for
-/// the session. Partial grants give what they have in common. A policy that abstains has no say.
+/// the session. Partial grants give what they have in common. A policy that abstains has no say. A parked request
+/// expires at the first [`deadline`] that refuses, and at one that grants only if the other policies allow.
 pub fn all_of(policies: impl IntoIterator<Item = impl Policy>) -> Rule {
     Rule::over(Vec::from_iter(policies), |policies, request| async move {
         let (mut opinions, mut abstentions) = (Vec::new(), Vec::new());
@@ -146,12 +159,6 @@ pub fn all_of(policies: impl IntoIterator<Item = impl Policy>) -> Rule {
                 _ => opinions.push(ruling),
             }
         }
-        let leniency = |ruling: &Ruling| match ruling.decision {
-            Decision::Ask => 0,
-            Decision::Answers(_) | Decision::Form(_) | Decision::AllowOnly(_) => 1,
-            Decision::Allow => 2,
-            _ => 3,
-        };
         let Some(mut strictest) = opinions.iter().min_by_key(|ruling| leniency(ruling)).cloned() else {
             return all_abstained("all_of", &abstentions);
         };
@@ -162,8 +169,28 @@ pub fn all_of(policies: impl IntoIterator<Item = impl Policy>) -> Rule {
                 *part = part.shared_with(other);
             }
         }
+        strictest.expiry = strictest_expiry(&opinions);
         strictest
     })
+}
+
+fn leniency(ruling: &Ruling) -> u8 {
+    match ruling.decision {
+        Decision::Ask => 0,
+        Decision::Answers(_) | Decision::Form(_) | Decision::AllowOnly(_) => 1,
+        Decision::Allow => 2,
+        _ => 3,
+    }
+}
+
+/// The first expiry that refuses. One that grants holds only if every other opinion allows as much.
+fn strictest_expiry(opinions: &[Ruling]) -> Option<Box<Expiry>> {
+    let expiry = opinions.iter().filter_map(|opinion| opinion.expiry.as_ref());
+    let expiry = expiry.min_by_key(|expiry| (expiry.ruling.decision.grants(), expiry.after))?;
+    let allows_less = |opinion: &&Ruling| leniency(opinion) < leniency(&expiry.ruling).max(2);
+    // The opinion that has the expiry is one of these.
+    let is_unopposed = opinions.iter().filter(allows_less).count() == 1;
+    (!expiry.ruling.decision.grants() || is_unopposed).then(|| expiry.clone())
 }
 
 /// Keeps each rule's reason, since an abstention usually ends as a denial that somebody wants explained.
@@ -193,15 +220,33 @@ pub fn for_kind(kind: Kind, policy: impl Policy) -> Rule {
     })
 }
 
-/// Gives `policy` a time limit, after which its future is dropped and `fallback` is the decision.
+/// Gives `policy` a time limit, after which `fallback` is the decision.
 ///
-/// The limit is on deciding. `Ask` is a decision, so a parked request is not timed.
+/// The limit covers both the policy's future, which is then dropped, and the wait for an answer if the policy parks
+/// the request. No later policy sees a parked request, so there a fallback of `Abstain` denies.
+///
+/// ```
+/// use codex_agent::{Decision, policy};
+/// use std::time::Duration;
+///
+/// let ask_for_a_while = policy::deadline(Duration::from_secs(600), policy::ask(), Decision::Deny);
+/// ```
 pub fn deadline(limit: Duration, policy: impl Policy, fallback: Decision) -> Rule {
     Rule::over(policy, move |policy, request| {
         let late = Ruling::new(fallback.clone(), "deadline");
         async move {
-            let timed = tokio::time::timeout(limit, policy.ruling(request)).await;
-            timed.unwrap_or_else(|_| late.because(format!("no decision within {limit:?}")))
+            let began = Instant::now();
+            let Ok(mut ruling) = timeout(limit, policy.ruling(request)).await else {
+                return late.because(format!("no decision within {limit:?}"));
+            };
+            let after = limit.saturating_sub(began.elapsed());
+            let is_sooner = ruling.expiry.as_ref().is_none_or(|inner| after < inner.after);
+            if ruling.decision == Decision::Ask && late.decision != Decision::Ask && is_sooner {
+                let decision = if late.decision == Decision::Abstain { Decision::Deny } else { late.decision };
+                let late = Ruling { decision, ..late }.because(format!("no answer within {limit:?}"));
+                ruling.expiry = Some(Box::new(Expiry { after, ruling: late }));
+            }
+            ruling
         }
     })
 }

@@ -1,6 +1,6 @@
 //! What a policy answers.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{borrow::Cow, collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -27,7 +27,8 @@ pub enum Decision {
     Deny,
     /// Refuses, and interrupts the turn.
     Cancel,
-    /// Parks the request until somebody calls `answer`. The run is blocked meanwhile.
+    /// Parks the request until somebody calls `answer`, or a [`deadline`](super::deadline) passes. The run is blocked
+    /// meanwhile.
     Ask,
     /// Leaves the request to the next policy. If there is none it is denied, unless it calls a registered host tool.
     Abstain,
@@ -51,6 +52,23 @@ impl Decision {
     pub fn grants(&self) -> bool {
         matches!(self, Self::Allow | Self::AllowForSession | Self::AllowOnly(_) | Self::Answers(_) | Self::Form(_))
     }
+
+    /// An answer that says who gave it. See [`Ruling::by`].
+    pub fn by(self, who: impl Into<String>) -> Ruling {
+        Ruling::from(self).by(who)
+    }
+
+    /// A denial that tells the model why. See [`Ruling::telling`].
+    pub fn telling(self, message: impl Into<String>) -> Ruling {
+        Ruling::from(self).telling(message)
+    }
+}
+
+/// The ruling that answers a parked request. Its rule is `answer`.
+impl From<Decision> for Ruling {
+    fn from(decision: Decision) -> Self {
+        Self::new(decision, "answer")
+    }
 }
 
 /// A decision, who made it and why.
@@ -61,20 +79,56 @@ pub struct Ruling {
     pub decision: Decision,
     /// The name of the rule that decided, such as `allow_commands`.
     pub rule: Cow<'static, str>,
-    /// Why, for an audit log. Codex has no way to pass it on to the model.
+    /// Why, for an audit log. The model never sees it.
     pub reason: Option<String>,
+    /// Who decided, if the application named somebody.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+    /// What the model is told with a denial.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+    /// With [`Decision::Ask`], what happens if nobody answers. [`deadline`](super::deadline) sets it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub expiry: Option<Box<Expiry>>,
+}
+
+/// What becomes of a parked request that nobody answers.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Expiry {
+    /// How long the request waits, from when it is parked.
+    pub after: Duration,
+    /// What is decided then.
+    pub ruling: Ruling,
 }
 
 impl Ruling {
     /// A ruling with no reason.
     pub fn new(decision: Decision, rule: impl Into<Cow<'static, str>>) -> Self {
-        Self { decision, rule: rule.into(), reason: None }
+        Self { decision, rule: rule.into(), reason: None, by: None, message: None, expiry: None }
     }
 
     /// Gives the reason.
     #[must_use]
     pub fn because(mut self, reason: impl Into<String>) -> Self {
         self.reason = Some(reason.into());
+        self
+    }
+
+    /// Records who decided, such as a user's name. Codex is not told.
+    #[must_use]
+    pub fn by(mut self, who: impl Into<String>) -> Self {
+        self.by = Some(who.into());
+        self
+    }
+
+    /// Tells the model why it is denied, or what to do instead. The model reads it as the user's words.
+    ///
+    /// A message fits only [`Decision::Deny`], and may have up to 16 KiB. A blank one is no message. If Codex
+    /// refuses it, as for the sub-agents of `multi_agent_v2`, the denial holds and the outcome has a warning.
+    #[must_use]
+    pub fn telling(mut self, message: impl Into<String>) -> Self {
+        self.message = Some(message.into()).filter(|message| !message.trim().is_empty());
         self
     }
 }

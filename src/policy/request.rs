@@ -26,6 +26,8 @@ pub struct Request(Arc<Inner>);
 struct Inner {
     id: RequestId,
     summary: String,
+    #[serde(default, rename = "summaryCut", skip_serializing_if = "std::ops::Not::not")]
+    summary_cut: bool,
     action: Action,
     agent: Option<Agent>,
     workspace: PathBuf,
@@ -76,9 +78,19 @@ pub(crate) struct Context<'a> {
 impl Request {
     pub(crate) fn new(id: RequestId, wire: Arc<ServerRequest>, context: Context<'_>) -> Self {
         let action = join::action(&wire, &context);
-        let summary = summary::line(&action, context.agent.as_ref(), context.cwd);
+        let cuts = summary::Cuts::default();
+        let summary = summary::line(&action, context.agent.as_ref(), context.cwd, &cuts);
         let remote = context.remote || join::runs_elsewhere(&wire);
-        Self(Arc::new(Inner { id, summary, action, agent: context.agent, workspace: context.cwd.into(), remote, wire }))
+        Self(Arc::new(Inner {
+            id,
+            summary,
+            summary_cut: cuts.any(),
+            action,
+            agent: context.agent,
+            workspace: context.cwd.into(),
+            remote,
+            wire,
+        }))
     }
 
     /// The id by which a parked request is answered. It prints and parses, and is safe in a URL.
@@ -104,6 +116,11 @@ impl Request {
     /// Where long text is cut, the line says how much is missing; [`details`](Self::details) has all of it.
     pub fn summary(&self) -> &str {
         &self.0.summary
+    }
+
+    /// Whether the summary leaves out part of a long text or list. If so, nobody should approve on the summary alone.
+    pub fn is_summary_cut(&self) -> bool {
+        self.0.summary_cut
     }
 
     /// The whole command, diff, arguments or questions, on as many lines as it takes, and as safe to print.

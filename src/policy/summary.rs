@@ -1,6 +1,6 @@
 //! Requests as text that can't disguise itself on a terminal.
 
-use std::path::Path;
+use std::{cell::Cell, path::Path};
 
 use super::{Action, Agent, Change, ChangeKind, Command, Patch, Permissions, Reach, Stdin};
 
@@ -48,60 +48,99 @@ fn escape(text: &str, kept: &[char]) -> String {
 
 /// Printable text of bounded length, which says how much of its middle is missing.
 pub(super) fn brief(text: &str) -> String {
-    let head_end = text.char_indices().nth(KEPT_AT_EACH_END).map(|(at, _)| at);
-    let tail_start = text.char_indices().nth_back(KEPT_AT_EACH_END - 1).map(|(at, _)| at);
-    match head_end.zip(tail_start).filter(|(head_end, tail_start)| head_end < tail_start) {
-        Some((head_end, tail_start)) => {
-            let hidden = text[head_end..tail_start].chars().count();
-            let (head, tail) = (printable(&text[..head_end]), printable(&text[tail_start..]));
-            format!("{head} [{hidden} CHARACTERS NOT SHOWN] {tail}")
-        }
-        None => printable(text),
-    }
+    Cuts::default().brief(text)
 }
 
 pub(super) fn brief_path(path: &Path) -> String {
     brief(&path.to_string_lossy())
 }
 
+/// Shortens the parts of a summary, and remembers whether anything was left out.
+#[derive(Default)]
+pub(super) struct Cuts(Cell<bool>);
+
+impl Cuts {
+    pub(super) fn any(&self) -> bool {
+        self.0.get()
+    }
+
+    fn brief(&self, text: &str) -> String {
+        let head_end = text.char_indices().nth(KEPT_AT_EACH_END).map(|(at, _)| at);
+        let tail_start = text.char_indices().nth_back(KEPT_AT_EACH_END - 1).map(|(at, _)| at);
+        match head_end.zip(tail_start).filter(|(head_end, tail_start)| head_end < tail_start) {
+            Some((head_end, tail_start)) => {
+                self.0.set(true);
+                let hidden = text[head_end..tail_start].chars().count();
+                let (head, tail) = (printable(&text[..head_end]), printable(&text[tail_start..]));
+                format!("{head} [{hidden} CHARACTERS NOT SHOWN] {tail}")
+            }
+            None => printable(text),
+        }
+    }
+
+    fn list(&self, entries: impl IntoIterator<Item = String>) -> String {
+        let mut entries = entries.into_iter();
+        let shown = Vec::from_iter(entries.by_ref().take(LISTED)).join(", ");
+        match entries.count() {
+            0 if shown.is_empty() => "nothing".into(),
+            0 => shown,
+            hidden => {
+                self.0.set(true);
+                format!("{shown} [{hidden} MORE NOT SHOWN]")
+            }
+        }
+    }
+}
+
 /// The one-line summary. What allowing grants comes before the model's text, which therefore can't pose as it.
-pub(super) fn line(action: &Action, agent: Option<&Agent>, workspace: &Path) -> String {
+pub(super) fn line(action: &Action, agent: Option<&Agent>, workspace: &Path, cuts: &Cuts) -> String {
     let asked = match action {
-        Action::Command(command) => format!("run {}", command_line(command, workspace)),
+        Action::Command(command) => format!("run {}", command_line(command, workspace, cuts)),
         Action::Stdin(Stdin { text, terminal, .. }) => {
-            let terminal = terminal.as_ref().map(|line| format!(" (`{}`)", brief(line))).unwrap_or_default();
-            format!("type into a terminal outside the sandbox{terminal}: {}", brief(text))
+            let terminal = terminal.as_ref().map(|line| format!(" (`{}`)", cuts.brief(line))).unwrap_or_default();
+            format!("type into a terminal outside the sandbox{terminal}: {}", cuts.brief(text))
         }
         Action::Network(network) => {
-            let command = network.command.as_ref().map(|command| format!(" for {}", command_line(command, workspace)));
+            let command =
+                network.command.as_ref().map(|command| format!(" for {}", command_line(command, workspace, cuts)));
             format!(
                 "connect to {} over {}{}",
-                brief(&network.host),
-                brief(&network.protocol),
+                cuts.brief(&network.host),
+                cuts.brief(&network.protocol),
                 command.unwrap_or_default()
             )
         }
-        Action::Patch(patch) => patch_line(patch, workspace),
-        Action::Permissions(permissions) => format!("grant later commands {}", list(grants(permissions, brief))),
-        Action::Questions(questions) => format!("answer: {}", list(questions.iter().map(|q| brief(&q.question)))),
+        Action::Patch(patch) => patch_line(patch, workspace, cuts),
+        Action::Permissions(permissions) => {
+            format!("grant later commands {}", cuts.list(grants(permissions, |it| cuts.brief(it))))
+        }
+        Action::Questions(questions) => {
+            format!("answer: {}", cuts.list(questions.iter().map(|q| cuts.brief(&q.question))))
+        }
         Action::McpTool(call) => {
-            let name = call.name.as_deref().map_or("an unnamed tool".into(), brief);
-            format!("call {name} on the MCP server {}: {}", brief(&call.server), brief(&call.arguments.to_string()))
+            let name = call.name.as_deref().map_or("an unnamed tool".into(), |name| cuts.brief(name));
+            format!(
+                "call {name} on the MCP server {}: {}",
+                cuts.brief(&call.server),
+                cuts.brief(&call.arguments.to_string())
+            )
         }
         Action::Elicitation(asked) => {
-            let visit = asked.url.as_ref().map(|url| format!(" at {}", brief(url))).unwrap_or_default();
-            format!("answer the MCP server {}{visit}: {}", brief(&asked.server), brief(&asked.message))
+            let visit = asked.url.as_ref().map(|url| format!(" at {}", cuts.brief(url))).unwrap_or_default();
+            format!("answer the MCP server {}{visit}: {}", cuts.brief(&asked.server), cuts.brief(&asked.message))
         }
-        Action::HostTool(call) => format!("call {}: {}", brief(&call.name), brief(&call.arguments.to_string())),
+        Action::HostTool(call) => {
+            format!("call {}: {}", cuts.brief(&call.name), cuts.brief(&call.arguments.to_string()))
+        }
         Action::Unknown => "an unknown request".into(),
     };
     match agent {
-        Some(agent) => format!("[sub-agent {}] {asked}", brief(agent.name.as_ref().unwrap_or(&agent.thread_id))),
+        Some(agent) => format!("[sub-agent {}] {asked}", cuts.brief(agent.name.as_ref().unwrap_or(&agent.thread_id))),
         None => asked,
     }
 }
 
-fn command_line(command: &Command, workspace: &Path) -> String {
+fn command_line(command: &Command, workspace: &Path, cuts: &Cuts) -> String {
     let gains_network = command.permissions.as_ref().is_some_and(|permissions| permissions.network);
     let mut notes = vec![String::from(match command.reach {
         Reach::Sandboxed => "in the sandbox",
@@ -110,21 +149,26 @@ fn command_line(command: &Command, workspace: &Path) -> String {
         Reach::WritesAnywhereWithNetwork => "may write anywhere and use the network",
         Reach::Unsandboxed => "may run outside the sandbox",
     })];
-    notes.extend(command.permissions.as_ref().map(|permissions| format!("gains {}", list(grants(permissions, brief)))));
+    notes.extend(
+        command
+            .permissions
+            .as_ref()
+            .map(|permissions| format!("gains {}", cuts.list(grants(permissions, |it| cuts.brief(it))))),
+    );
     match &command.cwd {
         Some(cwd) if cwd == workspace => {}
-        Some(cwd) => notes.push(format!("in {}", brief_path(cwd))),
+        Some(cwd) => notes.push(format!("in {}", cuts.brief(&cwd.to_string_lossy()))),
         None => notes.push("in an unknown folder".into()),
     }
     let lines = command.line.lines().count();
     if lines > 1 {
         notes.push(format!("{lines} lines"));
     }
-    let line = if command.line.is_empty() { "an unknown command".into() } else { brief(&command.line) };
+    let line = if command.line.is_empty() { "an unknown command".into() } else { cuts.brief(&command.line) };
     format!("({}): {line}", notes.join("; "))
 }
 
-fn patch_line(patch: &Patch, workspace: &Path) -> String {
+fn patch_line(patch: &Patch, workspace: &Path, cuts: &Cuts) -> String {
     let changes = match &patch.changes {
         Some(changes) => {
             // Files elsewhere come first, so that a long list can't bury them.
@@ -132,13 +176,13 @@ fn patch_line(patch: &Patch, workspace: &Path) -> String {
                 let moves_out = matches!(&change.kind, ChangeKind::Rename(target) if !target.starts_with(workspace));
                 change.path.starts_with(workspace) && !moves_out
             });
-            let name = |path: &Path| brief_path(path.strip_prefix(workspace).unwrap_or(path));
-            list(elsewhere.into_iter().chain(inside).map(|change| change_line(change, name)))
+            let name = |path: &Path| cuts.brief(&path.strip_prefix(workspace).unwrap_or(path).to_string_lossy());
+            cuts.list(elsewhere.into_iter().chain(inside).map(|change| change_line(change, name)))
         }
         None => "change unknown files".into(),
     };
     match &patch.grant_root {
-        Some(root) => format!("write in {} from now on, and {changes}", brief_path(root)),
+        Some(root) => format!("write in {} from now on, and {changes}", cuts.brief(&root.to_string_lossy())),
         None => changes,
     }
 }
@@ -155,23 +199,13 @@ fn change_line(change: &Change, name: impl Fn(&Path) -> String) -> String {
 }
 
 /// Each permission, the widest first.
-fn grants(permissions: &Permissions, show: fn(&str) -> String) -> Vec<String> {
+fn grants(permissions: &Permissions, show: impl Fn(&str) -> String) -> Vec<String> {
     let access = |verb: &str, path: &Path| format!("{verb} access to {}", show(&path.to_string_lossy()));
     let mut grants = Vec::from_iter(permissions.network.then(|| "the network".to_owned()));
     grants.extend(permissions.other.iter().map(|other| show(other)));
     grants.extend(permissions.write.iter().map(|path| access("write", path)));
     grants.extend(permissions.read.iter().map(|path| access("read", path)));
     grants
-}
-
-fn list(entries: impl IntoIterator<Item = String>) -> String {
-    let mut entries = entries.into_iter();
-    let shown = Vec::from_iter(entries.by_ref().take(LISTED)).join(", ");
-    match entries.count() {
-        0 if shown.is_empty() => "nothing".into(),
-        0 => shown,
-        hidden => format!("{shown} [{hidden} MORE NOT SHOWN]"),
-    }
 }
 
 /// Everything, uncut. Text of many lines is set behind a bar, so that it can't pose as a heading or a prompt.

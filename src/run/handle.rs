@@ -8,9 +8,10 @@ use std::{
 use tokio::sync::watch;
 
 use crate::{
-    Decision, Error, ErrorKind, Input, Outcome, Request, Result, Status,
+    Error, ErrorKind, Input, Outcome, Request, Result, Status,
     driver::{Connection, Watched},
     engine::{self, Context, Progress, SessionKey, SessionState, TurnKey},
+    policy::Ruling,
     protocol::RequestId,
     session::Recorded,
     sync::lock,
@@ -97,8 +98,9 @@ impl RunHandle {
     }
 
     /// Answers a parked request, as [`Session::answer`](crate::Session::answer) does.
-    pub fn answer(&self, request: &RequestId, decision: Decision) -> Result<()> {
-        self.with(|session, cx| session.answer(request, decision, cx)).ok_or_else(|| engine::not_parked(request))?
+    pub fn answer(&self, request: &RequestId, answer: impl Into<Ruling>) -> Result<()> {
+        let ruling = answer.into();
+        self.with(|session, cx| session.answer(request, ruling, cx)).ok_or_else(|| engine::not_parked(request))?
     }
 
     pub(super) fn key(&self) -> TurnKey {

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::{Session, open::Opening};
 use crate::{
     Approval, Client, Effort, Error, ErrorKind, Options, Policy, Result, Sandbox, Tool,
+    event::Log,
     protocol::Personality,
     setup::{Mode, Origin, Settings},
     tool::Tools,
@@ -33,6 +34,7 @@ pub struct SessionBuilder {
     tools: Vec<Tool>,
     inherits: bool,
     last_turn: Option<String>,
+    log_bytes: Option<usize>,
 }
 
 impl SessionBuilder {
@@ -41,7 +43,16 @@ impl SessionBuilder {
     }
 
     pub(super) fn with(client: Client, origin: Origin, settings: Settings) -> Self {
-        Self { client, origin, settings, policy: None, tools: Vec::new(), inherits: false, last_turn: None }
+        Self {
+            client,
+            origin,
+            settings,
+            policy: None,
+            tools: Vec::new(),
+            inherits: false,
+            last_turn: None,
+            log_bytes: None,
+        }
     }
 
     /// Sets the session up for code that nobody trusts.
@@ -200,6 +211,15 @@ impl SessionBuilder {
         self
     }
 
+    /// Keeps the session's latest events in about this many bytes of memory, for [`Session::subscribe`].
+    ///
+    /// A streamed word takes about 300 bytes. The newest event is kept whatever its size. Like the policy, a log is no
+    /// part of a [`SessionRef`](crate::SessionRef): ask for it again on a resume, where it starts empty.
+    pub fn event_log(mut self, bytes: usize) -> Self {
+        self.log_bytes = Some(bytes);
+        self
+    }
+
     /// Ends a [fork](Client::fork)'s history with this turn, and leaves out the later ones. No file changes.
     pub fn at_turn(mut self, turn_id: impl Into<String>) -> Self {
         self.last_turn = Some(turn_id.into());
@@ -239,7 +259,7 @@ impl SessionBuilder {
     /// - [`ErrorKind::ThreadNotFound`], [`ErrorKind::ThreadInUse`], [`ErrorKind::Busy`]: the thread to resume is missing,
     ///   held by another process, or open on this client already.
     pub async fn start(self) -> Result<Session> {
-        let Self { client, mut origin, mut settings, policy, tools, inherits, last_turn } = self;
+        let Self { client, mut origin, mut settings, policy, tools, inherits, last_turn, log_bytes } = self;
         if let Origin::Fork(source) = &mut origin {
             source.last_turn = last_turn;
         } else if last_turn.is_some() {
@@ -254,7 +274,10 @@ impl SessionBuilder {
             settings.setup = Mode::Inherit;
         }
         // Boxed and erased, so that callers' futures stay small, and so does the code that drops them.
-        Opening { client, policy, tools: Tools::new(tools)? }.open(origin, settings).boxed().await
+        Opening { client, policy, tools: Tools::new(tools)?, log: log_bytes.map(Log::new) }
+            .open(origin, settings)
+            .boxed()
+            .await
     }
 }
 

@@ -136,6 +136,7 @@ impl Session {
         });
         let recorded = record.boxed().shared();
         self.client().connection().spawn(recorded.clone());
+        self.0.lease.log().into_iter().for_each(|log| log.hold_next_ending_until(recorded.clone()));
         *lock(&checkpoints.last_run) = Some(LastRun { noted, recorded: recorded.clone() });
         Ok(Some(recorded))
     }

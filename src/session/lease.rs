@@ -6,16 +6,18 @@ use crate::{
     Client, Events, Policy, Result,
     driver::Handlers,
     engine::{Opening, SessionKey},
+    event::Log,
     policy::Reach,
     protocol::{Method, ThreadForkParams, ThreadResumeParams, ThreadStartParams},
     rpc::{Outgoing, bad_reply, text_at},
     tool::Tools,
 };
 
-/// What a thread's requests are decided by.
+/// What a thread's requests are decided by, and where its events are kept.
 pub(crate) struct Attach {
     pub(crate) policy: Option<Arc<dyn Policy>>,
     pub(crate) tools: Tools,
+    pub(crate) log: Option<Log>,
     pub(crate) cwd: PathBuf,
     pub(crate) reach: Reach,
 }
@@ -25,7 +27,7 @@ pub(crate) struct ThreadLease {
     pub(super) client: Client,
     pub(super) key: SessionKey,
     thread_id: String,
-    _handlers: Arc<Handlers>,
+    handlers: Arc<Handlers>,
 }
 
 impl ThreadLease {
@@ -36,6 +38,10 @@ impl ThreadLease {
     /// Subscribes to what happens on the thread outside a run.
     pub(crate) fn events(&self) -> Events {
         self.client.connection().subscribe(Some(self.key))
+    }
+
+    pub(crate) fn log(&self) -> Option<&Log> {
+        self.handlers.log.as_ref()
     }
 
     /// Returns once Codex has let the thread go, or has had its time to.
@@ -82,12 +88,20 @@ impl Client {
             // Codex ignores the settings of a resume while the thread is subscribed.
             connection.wait_until_free(thread_id).await?;
         }
-        let (handlers, tracer) =
-            (Arc::new(Handlers { policy: attach.policy, tools: attach.tools }), self.tracer(&attach.cwd));
-        let opening = Opening { cwd: attach.cwd, reach: attach.reach, resumes, traced: tracer.is_some() };
+        let (handlers, tracer) = (
+            Arc::new(Handlers { policy: attach.policy, tools: attach.tools, log: attach.log }),
+            self.tracer(&attach.cwd),
+        );
+        let opening = Opening {
+            cwd: attach.cwd,
+            reach: attach.reach,
+            resumes,
+            traced: tracer.is_some(),
+            logged: handlers.log.is_some(),
+        };
         let (key, reply) = connection.open(request, opening, &handlers, tracer)?;
         // Made before the reply, so that a caller who stops waiting leaves no thread behind.
-        let mut lease = ThreadLease { client: self.clone(), key, thread_id: String::new(), _handlers: handlers };
+        let mut lease = ThreadLease { client: self.clone(), key, thread_id: String::new(), handlers };
         let reply = reply.await?;
         lease.thread_id = text_at(reply.get(), &["thread", "id"]).unwrap_or_default();
         Ok((lease, serde_json::from_str(reply.get()).map_err(|error| bad_reply(M::METHOD, error))?))

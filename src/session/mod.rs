@@ -3,6 +3,7 @@
 mod builder;
 mod checkpoints;
 mod lease;
+mod log;
 mod open;
 mod reference;
 mod undo;
@@ -17,10 +18,10 @@ pub(crate) use self::checkpoints::Recorded;
 pub(crate) use self::lease::{Attach, ThreadLease};
 pub use self::{builder::SessionBuilder, reference::SessionRef, undo::Undo};
 use crate::{
-    Client, Decision, Events, Input, Options, Request, Result, Run, RunBuilder, RunHandle,
+    Client, Events, Input, Options, Request, Result, Run, RunBuilder, RunHandle,
     driver::{Following, Watched},
     engine::{SessionKey, StreamKey},
-    policy::Agent,
+    policy::{Agent, Ruling},
     protocol::RequestId,
     run::{Review, Task},
     setup::Setup,
@@ -95,12 +96,14 @@ impl Session {
         self.client().connection().session(self.key(), |session, _| session.parked()).unwrap_or_default()
     }
 
-    /// Answers a parked request.
+    /// Answers a parked request, with a [`Decision`](crate::Decision), or with one that says [who](Ruling::by) made it
+    /// or [tells](Ruling::telling) the model why.
     ///
-    /// Fails with [`NotPending`](crate::ErrorKind::NotPending) if it has been answered or withdrawn, and with
+    /// Fails with [`NotPending`](crate::ErrorKind::NotPending) if it was answered, expired or was withdrawn, and with
     /// [`InvalidInput`](crate::ErrorKind::InvalidInput), leaving it parked, if the decision does not fit it.
-    pub fn answer(&self, request: &RequestId, decision: Decision) -> Result<()> {
-        self.client().connection().session(self.key(), |session, cx| session.answer(request, decision, cx))?
+    pub fn answer(&self, request: &RequestId, answer: impl Into<Ruling>) -> Result<()> {
+        let ruling = answer.into();
+        self.client().connection().session(self.key(), |session, cx| session.answer(request, ruling, cx))?
     }
 
     /// The sub-agents that are working, however deep.

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::{Attach, ThreadLease, lease::OpensThread};
 use crate::{
     Client, Policy, Result, Session,
+    event::Log,
     protocol::InitializeResponse,
     rpc::Lane,
     setup::{Codex, InForce, Known, Origin, Prepared, Settings, ThreadRequest},
@@ -19,6 +20,7 @@ pub(super) struct Opening {
     pub(super) client: Client,
     pub(super) policy: Option<Arc<dyn Policy>>,
     pub(super) tools: Tools,
+    pub(super) log: Option<Log>,
 }
 
 impl Opening {
@@ -55,7 +57,7 @@ impl Opening {
         to: &Prepared,
     ) -> Result<(ThreadLease, InForce)> {
         let (policy, tools) = (self.policy.clone(), self.tools.clone());
-        let attach = Attach { policy, tools, cwd: to.cwd().to_owned(), reach: to.reach() };
+        let attach = Attach { policy, tools, log: self.log.clone(), cwd: to.cwd().to_owned(), reach: to.reach() };
         self.client.open_thread(params, attach).await.map(|(lease, reply)| (lease, reply.into()))
     }
 }

@@ -34,6 +34,7 @@ pub(super) enum Step {
         phase: Option<&'static str>,
         finished: bool,
     },
+    FinishSaying(String),
     Think(String),
     SearchWeb(String),
     /// Calls that the model makes in one response.

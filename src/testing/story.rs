@@ -45,9 +45,19 @@ impl Story {
         self.step(Step::Say { chunks: vec![text.into()], phase: Some("final_answer"), finished: true })
     }
 
-    /// Streams the start of a message that never completes, as before an interrupt or a cut stream.
+    /// Streams the start of a message. Unless [`finishes_saying`](Self::finishes_saying) follows, it never completes,
+    /// as before an interrupt or a cut stream.
     pub fn starts_saying(self, text: impl Into<String>) -> Self {
         self.step(Step::Say { chunks: vec![text.into()], phase: None, finished: false })
+    }
+
+    /// Streams the rest of the message that [`starts_saying`](Self::starts_saying) began. Only waits may come between.
+    pub fn finishes_saying(self, text: impl Into<String>) -> Self {
+        let is_wait = |step: &&Step| matches!(step, Step::Wait(_) | Step::Pause(_));
+        if !matches!(self.0.iter().rfind(|step| !is_wait(step)), Some(Step::Say { finished: false, .. })) {
+            return self.step(Step::Mistake("`finishes_saying` must follow `starts_saying`".into()));
+        }
+        self.step(Step::FinishSaying(text.into()))
     }
 
     /// Sends a summary of its reasoning.

@@ -4,6 +4,7 @@
 
 mod account;
 mod agents;
+mod answers;
 mod asking;
 mod boundaries;
 mod bridge;
@@ -14,6 +15,7 @@ mod connection;
 mod delays;
 mod diagnosis;
 mod endings;
+mod event_log;
 mod examples;
 mod fake;
 mod host;

@@ -226,6 +226,7 @@ pub(crate) fn brief(event: &Event) -> Option<String> {
         Event::Refused { .. } => "refused".into(),
         Event::Unreadable { .. } => "unreadable".into(),
         Event::SteerLost(_) => "steer lost".into(),
+        Event::Missed => "missed".into(),
         Event::Spawned => "spawned".into(),
         Event::Status(status) => status.to_string(),
         Event::Finished(outcome) => outcome.status().to_string(),

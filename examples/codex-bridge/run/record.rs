@@ -212,6 +212,8 @@ pub(crate) struct Pending {
     pub(crate) method: String,
     pub(crate) kind: Kind,
     pub(crate) summary: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) summary_cut: bool,
     /// The whole command, diff or form.
     #[serde(default)]
     pub(crate) details: String,
@@ -233,6 +235,7 @@ impl Pending {
             method: request.wire().method().to_owned(),
             kind,
             summary: request.summary().to_owned(),
+            summary_cut: request.is_summary_cut(),
             details: details.unwrap_or_else(|| "too long to show here; see `codex-bridge events`".into()),
             is_blocking: params["isBlocking"] != false,
             params,

@@ -58,7 +58,7 @@ impl Record {
         for pending in &self.pending {
             lines.push(printable(&format!("  [{}] {}: {}", pending.request_id, pending.kind, pending.summary)));
             // Nobody can answer without the ids, options or fields, or without the part that a summary left out.
-            if matches!(pending.kind, Kind::UserInput | Kind::Elicitation) || pending.summary.contains("NOT SHOWN]") {
+            if matches!(pending.kind, Kind::UserInput | Kind::Elicitation) || pending.summary_cut {
                 lines.extend(pending.details.lines().map(|line| format!("      {line}")));
             }
         }

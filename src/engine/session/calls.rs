@@ -4,7 +4,7 @@ use serde_json::value::RawValue;
 
 use super::{SessionState, Stage};
 use crate::{
-    Decision, Error, ErrorKind, Request, Result,
+    Error, ErrorKind, Request, Result,
     engine::{
         Bounds, Context, JobKey, Note, RunPlan, StreamKey, Ticket, TurnKey, TurnStart,
         agents::{OWN, Place},
@@ -98,8 +98,8 @@ impl SessionState {
         self.requests.parked().cloned().collect()
     }
 
-    pub(crate) fn answer(&mut self, id: &RequestId, decision: Decision, cx: &mut Context) -> Result<()> {
-        self.requests.answer(id, decision, cx)
+    pub(crate) fn answer(&mut self, id: &RequestId, ruling: Ruling, cx: &mut Context) -> Result<()> {
+        self.requests.answer(id, ruling, cx)
     }
 
     pub(crate) fn working_agents(&self) -> Vec<Agent> {
@@ -154,6 +154,7 @@ impl SessionState {
                 self.threads[place].commands.on_ended(failure.is_none());
                 self.fail_run_that_waits(failure, cx);
             }
+            Purpose::Explain(serial) => self.requests.on_explained(serial, reply.map(drop), cx),
             Purpose::Name => self.threads.on_name(place, reply),
             Purpose::ListAgents => {
                 let page = reply.ok().filter(|_| !self.is_closing());

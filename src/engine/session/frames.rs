@@ -74,6 +74,7 @@ impl SessionState {
     fn on_delta(&mut self, place: Place, scope: Scope, delta: &DeltaFrame<'_>) {
         let (items, agent, run) = self.threads.for_delta(place);
         let source = items.source(delta.kind, &delta.params.item_id, agent, scope == Scope::Turn);
+        self.log.iter_mut().for_each(|log| log.push_piece(source, &delta.params.delta));
         let run = run.filter(|_| Audience::of(place, scope) == Audience::Run);
         if run.as_ref().is_none_or(|run| run.is_shared()) {
             self.subscribers.push_piece(source, &delta.params.delta);
@@ -150,6 +151,7 @@ impl SessionState {
     fn warn_run(&mut self, warning: String) {
         let Some(Turn { tally, run: Some(run), .. }) = &mut self.threads[OWN].turn else { return };
         tally.add_warning(&warning);
+        self.log.iter_mut().for_each(|log| log.push(Event::Warning(warning.clone()), warning.len()));
         if let Some(feed) = run.feed() {
             let bytes = warning.len();
             feed.push(Event::Warning(warning), bytes);
@@ -329,7 +331,7 @@ impl SessionState {
             reach: self.reach,
             remote: cx.peer.remote,
         };
-        self.requests.add(asker, (id, request), bytes, context, cx);
+        self.requests.add((asker, thread.id.clone()), (id, request), bytes, context, cx);
     }
 
     fn on_unreadable(&mut self, asker: Asker, unreadable: &Unreadable, line: &str, cx: &mut Context) {

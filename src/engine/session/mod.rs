@@ -15,6 +15,7 @@ use super::{
     context::Purpose,
     feed::Subscribers,
     leftovers::{Leftovers, stop_wider_agents},
+    log_feed::LogFeed,
     rejoin::EarlierAgents,
     requests::{Asker, Change, Requests},
     run::RunState,
@@ -44,6 +45,7 @@ pub(crate) struct SessionState {
     own_settings: OwnSettings,
     warnings: Warnings,
     subscribers: Subscribers,
+    log: Option<LogFeed>,
     on_closed: Vec<Ticket>,
 }
 
@@ -96,6 +98,7 @@ impl SessionState {
             own_settings: OwnSettings::default(),
             warnings: Warnings::default(),
             subscribers: Subscribers::default(),
+            log: opening.logged.then(|| LogFeed::new(key)),
             on_closed: Vec::new(),
         };
         session.trace(|| Some(Note::Opened { thread_id }), cx);
@@ -147,6 +150,7 @@ impl SessionState {
     pub(super) fn discard(mut self, cause: &Error, cx: &mut Context) {
         self.cut_off(cause, cx);
         self.threads.places().for_each(|place| _ = cx.routes.remove(&self.threads[place].id));
+        self.log.iter_mut().for_each(|log| log.end(cause, cx));
         cx.effects.push(Effect::Forget(self.key));
         self.on_closed.into_iter().for_each(|ticket| cx.finish(ticket, Ok(())));
     }
@@ -191,6 +195,7 @@ impl SessionState {
 
     /// Returns whether a turn has finished.
     fn advance_turns(&mut self, cx: &mut Context) -> bool {
+        self.requests.expire(cx);
         self.report_requests(cx);
         self.stop_what_must_stop(cx);
         self.send_run_if_clear(cx);
@@ -287,6 +292,7 @@ impl SessionState {
         self.report_lost_steers(place, cx);
         let Some(mut turn) = self.threads[place].take_turn() else { return };
         let Phase::Ended(ending) = turn.enter(Phase::Reserved) else { return };
+        let listed_bytes = turn.tally.bytes;
         let mut report =
             Report { status: ending.status, error: ending.error, turn_id: turn.id, ..turn.tally.into_report() };
         let bytes = report.text.len();
@@ -294,6 +300,10 @@ impl SessionState {
             return self.emit(place, Audience::Run, Event::Finished(Outcome(Arc::new(report))), bytes, cx);
         };
         report.running_agents = self.working_agents();
+        // A run that Codex never accepted has no events: starting it fails.
+        if let Some(log) = self.log.as_mut().filter(|_| run.is_accepted()) {
+            log.push_ending(turn.key, bytes + listed_bytes, cx);
+        }
         let is_shared = run.is_shared();
         let outcome = run.conclude(turn.key, report, self.is_traced.then_some(self.key), cx);
         if let Some(outcome) = outcome.filter(|_| is_shared) {
@@ -317,6 +327,9 @@ impl SessionState {
                 Change::Event(event, bytes) => {
                     if let Event::Refused { method, .. } = &event {
                         self.list_request(asker, |tally| tally.add_refusal(method), cx);
+                    }
+                    if let Event::Warning(warning) = &event {
+                        self.list_request(asker, |tally| tally.add_warning(warning), cx);
                     }
                     self.emit(asker.place, Audience::of(asker.place, asker.scope), event, bytes, cx);
                 }
@@ -371,6 +384,7 @@ impl SessionState {
     fn emit(&mut self, place: Place, audience: Audience, event: Event, bytes: usize, cx: &mut Context) {
         let event = event.of(self.threads[place].agent.as_ref());
         self.trace(|| Note::of(&event), cx);
+        self.log.iter_mut().for_each(|log| log.push(event.clone(), bytes));
         let run = self.threads[OWN].turn.as_mut().and_then(|turn| turn.run.as_deref_mut());
         let run = run.filter(|_| audience == Audience::Run);
         if run.as_ref().is_none_or(|run| run.is_shared()) {
@@ -404,5 +418,6 @@ impl SessionState {
         self.is_listed_as_changed = false;
         self.run().and_then(RunState::feed).into_iter().for_each(|feed| feed.flush(cx));
         self.subscribers.flush(cx);
+        self.log.iter_mut().for_each(|log| log.flush(cx));
     }
 }

@@ -46,6 +46,7 @@ struct Player {
     steers: VecDeque<String>,
     agents: Vec<Agent>,
     last_message: String,
+    last_message_id: String,
 }
 
 /// Starts a turn on an idle thread, and returns it as a reply shows it.
@@ -77,6 +78,7 @@ pub(super) fn start(fake: &FakeCodex, world: &mut World, thread_id: &str, kind: 
         steers: VecDeque::new(),
         agents: Vec::new(),
         last_message: String::new(),
+        last_message_id: String::new(),
     };
     thread.live = Some(Live {
         turn,
@@ -211,6 +213,14 @@ impl Player {
         let stage = self.stage.clone();
         match step {
             Step::Say { chunks, phase, finished } => self.say(&chunks, phase, finished),
+            Step::FinishSaying(rest) => {
+                self.last_message.push_str(&rest);
+                if matches!(self.kind, Kind::Compaction | Kind::Review(_)) {
+                    return Ok(());
+                }
+                stage.notify("item/agentMessage/delta", json!({"itemId": self.last_message_id, "delta": rest}))?;
+                stage.complete_item(agent_message(&self.last_message_id, "", None), json!({"text": self.last_message}))
+            }
             Step::Think(summary) => {
                 let id = stage.id("rs")?;
                 let item = json!({"type": "reasoning", "id": id, "summary": [], "content": []});
@@ -282,7 +292,7 @@ impl Player {
     fn say(&mut self, chunks: &[String], phase: Option<&str>, finished: bool) -> Result {
         let id = self.stage.id("msg")?;
         let item = agent_message(&id, "", phase);
-        self.last_message = chunks.concat();
+        (self.last_message, self.last_message_id) = (chunks.concat(), id.clone());
         match self.kind {
             Kind::Compaction => return Ok(()),
             // A reviewer's message starts and never completes: Codex sends its text as the review.

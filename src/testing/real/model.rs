@@ -55,6 +55,8 @@ struct Turn {
     /// Sub-agents not yet waited for: by id in the first form, by name in the second.
     agents: Vec<(AgentForm, String)>,
     retries: u32,
+    /// The item of a message that has begun and not ended.
+    unfinished: Value,
 }
 
 /// Whether the response goes on after a step.
@@ -152,6 +154,13 @@ impl Playing<'_> {
     async fn play(&mut self, step: Step) -> io::Result<Flow> {
         match step {
             Step::Say { chunks, phase, finished } => self.say(&chunks, phase, finished).await?,
+            Step::FinishSaying(rest) => {
+                self.response.event("output_text.delta", json!({"delta": rest})).await?;
+                let mut item = self.turn.unfinished.clone();
+                let start = item["content"][0]["text"].as_str().unwrap_or_default();
+                item["content"][0]["text"] = format!("{start}{rest}").into();
+                self.output(item).await?;
+            }
             Step::Think(summary) => {
                 let mut item = json!({"type": "reasoning", "id": self.model.id("rs"), "summary": []});
                 self.response.event("output_item.added", json!({"item": item})).await?;
@@ -202,7 +211,11 @@ impl Playing<'_> {
             self.response.event("output_text.delta", json!({"delta": chunk})).await?;
         }
         item["content"] = json!([{"type": "output_text", "text": chunks.concat()}]);
-        if finished { self.output(item).await } else { Ok(()) }
+        if finished {
+            return self.output(item).await;
+        }
+        self.turn.unfinished = item;
+        Ok(())
     }
 
     async fn call(&mut self, all: Vec<Call>) -> io::Result<Flow> {

@@ -176,6 +176,13 @@ async fn json_output_keeps_the_model_s_text_and_has_no_character_that_a_terminal
 }
 
 #[tokio::test]
+async fn a_command_that_only_looks_cut_is_shown_once() {
+    let bridge = Bridge::new(RealCodex::builder().turn(|t| t.asks_to_run("echo [2 MORE NOT SHOWN]"))).await;
+    let blocked = bridge.run("dispatch --prompt go --wait").await.exits(10);
+    assert_eq!(blocked.stdout.matches("NOT SHOWN").count(), 1, "{}", blocked.stdout);
+}
+
+#[tokio::test]
 async fn a_command_that_is_too_long_for_its_summary_is_shown_whole() {
     let command = format!("echo {0}; touch middle; echo {0}", "x".repeat(500));
     let bridge = Bridge::new(RealCodex::builder().turn(|t| t.asks_to_run(command.as_str()))).await;
