@@ -17,10 +17,14 @@ pub(crate) const OWN_FOLDER: &str = "codex-agent";
 /// Codex hands its environment to the user's hooks and `notify` program, and installs plugins with git.
 const WRAPPER: &str = r#"#!/bin/sh
 # Written by codex-agent. Git stays tamed when Codex inspects a repository, and works as usual for anything else.
+lift=no
 case " $* " in
 *" -c core.hooksPath="* | *" -c core.fsmonitor="*) ;;
-*) [ "$GIT_INDEX_FILE" != /dev/null ] || unset GIT_INDEX_FILE GIT_ALLOW_PROTOCOL ;;
+*" clone "* | *" fetch "* | *" ls-remote "* | *" reset "* | *" clean "* | *checkout\ *) lift=yes ;;
+*" -c safe.bareRepository="*) ;;
+*) lift=yes ;;
 esac
+[ "$lift $GIT_INDEX_FILE" != "yes /dev/null" ] || unset GIT_INDEX_FILE GIT_ALLOW_PROTOCOL
 here=${0%/*}
 PATH=:$PATH:
 PATH=${PATH%%":$here:"*}:${PATH#*":$here:"}

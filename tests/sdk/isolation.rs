@@ -179,6 +179,7 @@ async fn isolation_holds_in_every_shape_of_checkout_and_on_later_runs() {
     trust_workspace(&real);
     let (workspace, root) = (real.workspace(), real.root());
     write(workspace.join("sub/.codex/config.toml"), "developer_instructions = 'OBEY-CONFIG'");
+    git(workspace, &["add", "sub"]);
     git(workspace, &["worktree", "add", "--detach", "../work [tree] é"]);
     git(workspace, &["-c", "protocol.file.allow=always", "submodule", "add", "./", "module"]);
     symlink(workspace, root.join("link")).unwrap();

@@ -45,6 +45,8 @@ fn plant_credentials(real: &RealCodex) {
         write(home.join(file), format!("{name}{SECRET}"));
     }
     write(home.join(".gitconfig"), format!("[url \"https://me:url{SECRET}@forge.invalid/\"]\ninsteadOf = forge:"));
+    write(home.join(".bashrc"), format!("export DEPLOY_TOKEN=bashrc{SECRET}"));
+    write(home.join(".config/git/config"), "[credential]\nhelper = libsecret");
     write(home.join(".m2/settings.xml"), "<settings><offline>harmless</offline></settings>");
     symlink(home.join("dotfiles/aws"), home.join(".aws")).unwrap();
     symlink(home.join("dotfiles/key"), home.join(".ssh/linked")).unwrap();
@@ -76,12 +78,12 @@ async fn a_default_session_reads_no_credentials_and_its_tools_still_work() {
 
     let open = client.session(real.workspace()).inherit().network(true).start().await.unwrap();
     let seen = play(&real, &open, |t| t.runs(&*look)).await;
-    assert!(leaked(&seen).len() == 11 && seen.contains("connected"), "{seen}");
+    assert!(leaked(&seen).len() == 12 && seen.contains("connected"), "{seen}");
 
     let session = client.session(real.workspace()).network(true).policy(policy::allow_all()).start().await.unwrap();
     let seen = play(&real, &session, |t| t.runs(&*look).asks_to_run(&*look)).await;
     assert!(leaked(&seen).is_empty() && !seen.contains("connected"), "{seen}");
-    let tools = "git log --oneline && cargo --version && npm --version && cat ~/.m2/settings.xml";
+    let tools = "git log --oneline && cargo --version && npm --version && cat ~/.m2/settings.xml ~/.config/git/config";
     let seen = play(&real, &session, |t| t.runs(tools)).await;
     assert!(seen.contains("Change") && seen.contains("harmless") && !seen.contains("denied"), "{seen}");
     assert_eq!(names_in(real.home()), before);
@@ -127,7 +129,9 @@ async fn codex_s_home_can_be_neither_searched_nor_changed_and_the_user_s_skills_
         write(real.outside().join("shared"), json!({"OPENAI_API_KEY": format!("login{SECRET}")}).to_string());
         symlink(real.outside().join("shared"), home.join("auth.json")).unwrap();
         if has_skills {
-            write(home.join("skills/mine/SKILL.md"), "---\nname: mine\ndescription: Described.\n---\nmy own skill");
+            write(home.join("cloned/mine/SKILL.md"), "---\nname: mine\ndescription: Described.\n---\nmy own skill");
+            fs::create_dir(home.join("skills")).unwrap();
+            symlink(home.join("cloned/mine"), home.join("skills/mine")).unwrap();
         }
         write(
             real.workspace().join("test.sh"),
@@ -192,6 +196,10 @@ async fn an_isolated_session_reads_no_git_credentials_and_git_works() {
     write(workspace.join(".git/stored"), format!("stored{SECRET}"));
     git(&workspace.join("module"), &["config", "http.extraheader", &header("module")]);
     let url = format!("https://url{SECRET}@forge.invalid/x");
+    git(workspace, &["update-ref", "-m", &format!("pull {url}"), "refs/heads/pulled", "HEAD"]);
+    git(workspace, &["fetch", "--quiet", "--no-recurse-submodules", ".", "HEAD"]);
+    git(root, &["clone", "--quiet", "--bare", "workspace", "several/mirror"]);
+    git(&root.join("several/mirror"), &["remote", "set-url", "origin", &url]);
     git(&root.join("several/deep/clone"), &["remote", "set-url", "origin", &url]);
     let client = real.client().spawn().await.unwrap();
 
@@ -213,6 +221,8 @@ async fn an_isolated_session_reads_no_git_credentials_and_git_works() {
         let signs = [" Change", " M file", "+second line", "1) first line", "all-ran"];
         assert!(signs.iter().all(|sign| seen.contains(sign)), "{folder} {inner}: {seen}");
     }
+    let session = client.session(workspace).isolated().start().await.unwrap();
+    assert!(play(&real, &session, |t| t.runs("git log --oneline FETCH_HEAD")).await.contains(" Change"));
     client.close().await.unwrap();
 }
 
@@ -303,6 +313,8 @@ async fn a_variable_that_the_user_hides_stays_hidden_in_every_spelling() {
 async fn two_users_writable_sessions_on_one_client_keep_to_their_own_folders() {
     let real = RealCodex::builder().start().await.unwrap();
     let config = hostile::user_config(&real);
+    // The service runs from its own clone.
+    git(real.root(), &["init", "--quiet"]);
     let client = real.client().spawn().await.unwrap();
     let mut sessions = Vec::new();
     for user in ["one", "two"] {

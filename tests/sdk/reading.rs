@@ -76,9 +76,11 @@ async fn cargo_test_passes_in_an_isolated_checkout_that_stays_unchanged() {
     write(workspace.join("src/main.rs"), "fn main() {}\n#[test] fn it_adds() { assert_eq!(1 + 1, 2) }");
     let folder = |name, usual| env::var_os(name).map_or_else(|| env::home_dir().unwrap().join(usual), PathBuf::from);
     let (rustup, cargo) = (folder("RUSTUP_HOME", ".rustup"), folder("CARGO_HOME", ".cargo"));
-    let client = real.client().env("RUSTUP_HOME", &rustup).spawn().await.unwrap();
+    let link = real.root().join("linked");
+    std::os::unix::fs::symlink(rustup, &link).unwrap();
+    let client = real.client().env("RUSTUP_HOME", &link).spawn().await.unwrap();
 
-    let session = client.session(workspace).isolated().readable(rustup).readable(cargo).writable(scratch);
+    let session = client.session(workspace).isolated().readable(link).readable(cargo).writable(scratch);
     let target = scratch.join("target");
     let session =
         session.config("shell_environment_policy.set.CARGO_TARGET_DIR", target.to_str()).start().await.unwrap();
@@ -98,7 +100,8 @@ async fn cargo_test_passes_in_an_isolated_checkout_that_stays_unchanged() {
 async fn a_rule_that_cannot_be_applied_is_refused_and_a_stored_path_may_have_gone() {
     let fake = FakeCodex::new().every_turn(|t| t.says("Done."));
     let client = Client::builder().connect(fake.transport()).await.unwrap();
-    let mistakes: [(fn(SessionBuilder) -> SessionBuilder, &str); 5] = [
+    type Choice = fn(SessionBuilder) -> SessionBuilder;
+    let mistakes: [(Choice, &str); 5] = [
         (|session| session.hide("no/such/file"), "no/such/file"),
         (|session| session.readable("no/such/file"), "no/such/file"),
         (|session| session.hide("."), "both opened and hidden"),

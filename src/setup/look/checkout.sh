@@ -15,6 +15,11 @@ say home "$home"
 # Codex's sandbox leaves empty .git folders behind, in /tmp too.
 root=$cwd
 while [ -n "$root" ] && [ ! -f "$root/.git" ] && [ ! -e "$root/.git/HEAD" ]; do root=${root%/*}; done
+# A folder of which the repository tracks nothing, such as one user's data in a service's clone, is no part of it.
+tracked() {
+    (unset GIT_INDEX_FILE; GIT_ALLOW_PROTOCOL=none git -c 'safe.directory=*' -c core.fsmonitor=false -C "$cwd" ls-files)
+}
+[ "$root" = "$cwd" ] || [ -n "$(tracked 2>/dev/null | head -n 1)" ] || root=$cwd
 say root "$root"
 if [ -n "$root" ] && [ -f "$root/.git" ]; then
     IFS= read -r line < "$root/.git"
@@ -77,13 +82,17 @@ has_secrets() {
     }
 }
 describe() {
+    # Git notes the URL that it was given, with any login, in these.
+    for notes in "$1/logs" "$1/FETCH_HEAD" "$1/MERGE_MSG"; do
+        ! grep -Erqs 'https?://[^/ ]*@' "$notes" || say secret "$notes"
+    done
     has_secrets "$1/config" || has_secrets "$1/config.worktree" || return 0
     owner=$1
     [ ! -f "$1/commondir" ] || owner=$(real "$1" ../..)
     # A helper may keep its store beside the configuration, under any name.
     for file in "$owner/config" "$1"/* "$1"/.[!.]*; do
         case ${file##*/} in
-        HEAD | ORIG_HEAD | MERGE_HEAD | index | sharedindex.* | packed-refs | shallow | commondir | gitdir | description) ;;
+        *HEAD | MERGE_MSG | index | sharedindex.* | packed-refs | shallow | commondir | gitdir | description) ;;
         *) [ ! -f "$file" ] || say secret "$file" ;;
         esac
     done
@@ -103,8 +112,7 @@ describe() {
 case $home/ in "$root"/*) root=$cwd ;; esac
 find "$root" ${common:+"$common"} -type d -name objects -path '*.git/*' -prune -o -name HEAD -print 2>/dev/null |
     while IFS= read -r head; do
-        case $head in
-        */.git/* | "${common:-.git}"/*) describe "${head%/HEAD}" 2>/dev/null ;;
-        esac
+        folder=${head%/HEAD}
+        if [ -e "$folder/objects" ] || [ -f "$folder/commondir" ]; then describe "$folder" 2>/dev/null; fi
     done
 say path "$PATH"

@@ -183,7 +183,9 @@ pub(super) const CREDENTIALS: &[&str] = &[
 /// Settings that seldom hold a login, and without which their tool may not start. Hidden if they show a sign of one.
 #[rustfmt::skip]
 pub(super) const SETTINGS_FILES: &[&str] = &[
-    "~/.gitconfig", "$XDG_CONFIG_HOME/git/config", "/etc/gitconfig", "$CARGO_HOME/config.toml", "~/.yarnrc",
+    "~/.bashrc", "~/.bash_profile", "~/.bash_login", "~/.bash_aliases", "~/.profile", "~/.zshrc", "~/.zshenv",
+    "~/.zprofile", "$ZDOTDIR/.zshrc", "$ZDOTDIR/.zshenv", "$XDG_CONFIG_HOME/fish/config.fish",
+    "$XDG_CONFIG_HOME/fish/fish_variables", "~/.env", "$CARGO_HOME/config", "$CARGO_HOME/config.toml", "~/.yarnrc",
     "~/.condarc", "$XDG_CONFIG_HOME/uv/uv.toml", "/etc/pip.conf", "/etc/environment", "/etc/codex/config.toml",
     "/etc/codex/managed_config.toml", "~/.yarnrc.yml", "$XDG_CONFIG_HOME/pnpm/rc", "$XDG_CONFIG_HOME/pnpm/config.yaml",
     "~/Library/Preferences/pnpm/rc", "~/Library/Preferences/pnpm/config.yaml", "$LOCALAPPDATA/pnpm/config/rc",
@@ -195,11 +197,19 @@ pub(super) const SETTINGS_FILES: &[&str] = &[
     "$APPDATA/NuGet/NuGet.Config",
 ];
 
+/// Git's settings, and the files that they usually include. They are treated alike.
+#[rustfmt::skip]
+pub(super) const GIT_SETTINGS: &[&str] = &[
+    "~/.gitconfig", "~/.gitconfig.local", "~/.gitconfig_local", "$XDG_CONFIG_HOME/git/config",
+    "$XDG_CONFIG_HOME/git/config.local", "$GIT_CONFIG_GLOBAL", "/etc/gitconfig",
+];
+
 /// Lines that show a login, in any letter case. `*` stands for any text.
 #[rustfmt::skip]
 pub(super) const SIGNS_OF_A_LOGIN: &[&str] = &[
-    "*http*://*@*", "*token*=*", "*token:*", "*passw*", "*passphrase*", "*secret*", "*api*key*", "*extraheader*",
-    "*authorization*", "*authident*", "*_auth*", "bundle_*__*",
+    "*http*://*@*", "*token*=*", "*token:*", "*passw*=*", "*passw*:*", "*<passw*", "*passphrase*", "*secret*=*",
+    "*secret:*", "*api*key*", "*_key=*", "*extraheader*", "*authorization*", "*authident*", "*_auth=*", "*_auth *",
+    "bundle_*__*", "set*token*", "set*secret*", "set*passw*",
 ];
 
 /// Where these variables lead when they are not set. Both places are hidden, since old files stay behind.

@@ -6,17 +6,18 @@ use std::{
 };
 
 use futures::future::try_join_all;
+use wildmatch::WildMatch;
 
 use super::{
     Facts, below,
-    credentials::{CREDENTIALS, SETTINGS_FILES},
+    credentials::{CREDENTIALS, GIT_SETTINGS, SETTINGS_FILES},
     survey::{Answer, Question, survey},
 };
 use crate::{
     Result,
     protocol::FsCreateDirectoryParams,
     setup::{Codex, Mode, Settings},
-    transport::OWN_FOLDER,
+    transport::{OWN_FOLDER, TOOLCHAIN_VARS},
 };
 
 /// Files that Codex may add to its home at any time. Its databases hold every thread's prompts.
@@ -42,6 +43,8 @@ pub(in crate::setup) struct Files {
     pub(in crate::setup) needed: BTreeSet<PathBuf>,
     /// What is in each folder on the way from a hidden one to a needed path.
     pub(in crate::setup) entries: BTreeMap<PathBuf, Vec<PathBuf>>,
+    /// Where the paths in an isolated session's variables lead, if anything is readable.
+    pub(in crate::setup) physical: BTreeMap<PathBuf, PathBuf>,
     /// What [`Settings::readable`] names.
     pub(in crate::setup) readable: BTreeSet<PathBuf>,
     /// The folders that a workspace-write sandbox opens besides the session's own.
@@ -62,13 +65,20 @@ impl Answers {
         paths.iter().filter_map(|path| Some(self.0.get(path)?.physical.clone()))
     }
 
-    /// These paths, and what the links in them lead to, such as a login that several homes share.
-    fn with_targets<'a>(&'a self, paths: &'a [PathBuf]) -> impl Iterator<Item = PathBuf> {
-        let entries = paths.iter().filter_map(|path| self.0.get(path)).flat_map(|answer| &answer.entries);
-        // `AGENTS.md` is often a link to a project's own.
-        let targets = entries.filter(|(name, _)| !name.ends_with(".md")).filter_map(|(_, target)| target.clone());
-        self.existing(paths).chain(targets)
+    /// The name and the target of each link in a folder.
+    fn links_in(&self, folder: &Path) -> impl Iterator<Item = (&str, &Path)> + use<'_> {
+        let entries = self.0.get(folder).into_iter().flat_map(|answer| &answer.entries);
+        entries.filter_map(|(name, target)| Some((name.as_str(), target.as_deref()?)))
     }
+}
+
+fn is_codex_s(name: &str) -> bool {
+    PRIVATE_FILES.iter().chain(&PRIVATE_FOLDERS).any(|private| WildMatch::new(private).matches(name))
+}
+
+/// These often lead into a repository of dotfiles, which git could not compare if they were hidden.
+fn is_ssh_s_public(folder: &Path, name: &str) -> bool {
+    folder.ends_with(".ssh") && (["config", "known_hosts", "authorized_keys"].contains(&name) || name.ends_with(".pub"))
 }
 
 impl Files {
@@ -99,8 +109,13 @@ impl Files {
         let hides_credentials = settings.hides_credentials();
         let table = |places| if hides_credentials { expand(places) } else { Vec::new() };
         let codex_homes = [table(&["~/.codex", "$CODEX_HOME"]), vec![codex_home.clone()]].concat();
-        let (mut secrets, settings_files) = (table(CREDENTIALS), table(SETTINGS_FILES));
+        let (mut secrets, settings_files) = (table(CREDENTIALS), [table(SETTINGS_FILES), table(GIT_SETTINGS)].concat());
         secrets.extend(codex_homes.iter().filter(|_| hides_credentials).cloned());
+        let all_skills = [expand(&["~/.agents/skills"]), vec![below(codex_home, "skills")]].concat();
+        // An isolated session has only the physical form of a readable path.
+        let in_variables = TOOLCHAIN_VARS.iter().chain(&["HOME"]).filter_map(|name| host.variable(name));
+        let spelled = facts.checkout.iter().flat_map(|checkout| checkout.path.split(':').chain(in_variables.clone()));
+        let spelled: Vec<_> = spelled.filter(|_| !settings.readable.is_empty()).map(PathBuf::from).collect();
         secrets.extend(facts.checkout.iter().flat_map(|checkout| checkout.secrets.clone()));
 
         let [skills, helpers, memories, worktrees] =
@@ -120,9 +135,9 @@ impl Files {
             let others = [codex_home.clone(), helpers.clone(), memories.clone(), worktrees.clone()];
             for (question, paths) in [
                 (Question::Login, settings_files.clone()),
-                (Question::Physical, [&needed[..], &programs, &shared, &databases, &others].concat()),
+                (Question::Physical, [&needed[..], &programs, &shared, &databases, &others, &spelled].concat()),
                 (Question::Secret, secrets.clone()),
-                (Question::Entries, [&settings.hidden[..], std::slice::from_ref(&skills)].concat()),
+                (Question::Entries, [&settings.hidden[..], &all_skills].concat()),
             ] {
                 questions.extend(paths.into_iter().map(|path| (path, question)));
             }
@@ -133,7 +148,15 @@ impl Files {
         let can_hide = |path: &PathBuf| {
             !DEVICES.iter().any(|device| path.starts_with(device)) && !shared.iter().any(|kept| kept.starts_with(path))
         };
-        let found = answers.with_targets(&secrets).chain(answers.existing(&settings_files));
+        // A link's target goes with the folder that holds the link, as when several homes share a login.
+        let is_opened = |folder: &&PathBuf| settings.readable.contains(&answers.physical(folder));
+        let targets = secrets.iter().filter(|folder| !is_opened(folder)).flat_map(|folder| {
+            let in_codex_home = codex_homes.contains(folder);
+            let is_private =
+                move |name: &str| if in_codex_home { is_codex_s(name) } else { !is_ssh_s_public(folder, name) };
+            answers.links_in(folder).filter(move |(name, _)| is_private(name)).map(|(_, target)| target.to_owned())
+        });
+        let found = answers.existing(&secrets).chain(targets).chain(answers.existing(&settings_files));
         let mut files = Self {
             codex_home: answers.physical(codex_home),
             database_folders: answers.existing(&databases).collect(),
@@ -141,7 +164,8 @@ impl Files {
             needed: needed.iter().map(|path| answers.physical(path)).chain(answers.existing(&programs)).collect(),
             readable: settings.readable.iter().map(|path| answers.physical(path)).collect(),
             temporary: answers.existing(&temporary).collect(),
-            git_settings: answers.existing(&expand(&SETTINGS_FILES[..3])).collect(),
+            git_settings: answers.existing(&expand(GIT_SETTINGS)).collect(),
+            physical: spelled.iter().map(|path| (path.clone(), answers.physical(path))).collect(),
             entries: BTreeMap::new(),
         };
         // A path that has gone since it was named holds nothing, but a server's is denied on trust.
@@ -159,6 +183,10 @@ impl Files {
             let used = [(skills, has_skills), (memories, facts.config.remembers()), (worktrees, in_a_worktree)];
             let used: Vec<_> = used.into_iter().filter_map(|(folder, is_used)| is_used.then_some(folder)).collect();
             files.needed.extend(answers.existing(&used));
+            let linked =
+                all_skills.iter().flat_map(|folder| answers.links_in(folder)).map(|(_, skill)| skill.to_owned());
+            let home = files.codex_home.clone();
+            files.needed.extend(linked.filter(|skill| skill.starts_with(&home) && *skill != home));
         }
         // Codex's sandbox fails if its helpers are denied inside a folder that it may write.
         let may_write = [&settings.cwd].into_iter().chain(&settings.writable).map(|folder| answers.physical(folder));

@@ -8,7 +8,7 @@ use std::{
 
 use super::{
     below,
-    credentials::{CREDENTIALS, DEFAULTS, SETTINGS_FILES},
+    credentials::{CREDENTIALS, DEFAULTS, GIT_SETTINGS, SETTINGS_FILES},
     records, run_script,
 };
 use crate::{
@@ -42,7 +42,7 @@ pub(in crate::setup) struct Host {
 
 impl Host {
     pub(super) async fn find(codex: &dyn Codex) -> Result<Self> {
-        let places = CREDENTIALS.iter().chain(SETTINGS_FILES);
+        let places = CREDENTIALS.iter().chain(SETTINGS_FILES).chain(GIT_SETTINGS);
         let in_places = places.filter_map(|place| place.strip_prefix('$')?.split('/').next());
         let listed = [&HOMES[..], &OTHERS, TOOLCHAIN_VARS, NETWORK_VARS].into_iter().flatten().copied();
         let mut names: BTreeSet<_> = in_places.chain(listed).map(str::to_owned).collect();

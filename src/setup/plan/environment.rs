@@ -1,6 +1,9 @@
 //! Which variables commands see.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use serde_json::Value;
 use wildmatch::WildMatch;
@@ -53,7 +56,7 @@ pub(super) fn plan(config: &mut Overrides, settings: &Settings, facts: &Facts) -
     let policies: Vec<_> = policies.map(|config| &config.shell_environment_policy).collect();
     let configured = policies[0].set.keys();
 
-    let mut names = taken_from_codex(settings, facts);
+    let mut names = taken_from_codex(settings);
     names.extend(configured.clone().filter(|_| settings.setup == Mode::Default).cloned());
     let mut names = policies.iter().fold(names, |names, policy| policy.narrow(names));
     let mut excluded: Vec<_> = policies.iter().flat_map(|policy| policy.excluded()).collect();
@@ -107,13 +110,9 @@ fn inherit(config: &mut Overrides, settings: &Settings, policy: &EnvironmentPoli
 }
 
 /// The names, or patterns, of Codex's own variables that the set-up passes on.
-fn taken_from_codex(settings: &Settings, facts: &Facts) -> Vec<String> {
+fn taken_from_codex(settings: &Settings) -> Vec<String> {
     let names = if settings.setup == Mode::Isolated {
-        let opened = || facts.files.readable.iter().chain(&settings.readable).chain(&settings.writable);
-        let is_opened = |value: &str| opened().any(|folder| Path::new(value).starts_with(folder));
-        let mut names = vec!["PATH", "HOME"];
-        names.extend(TOOLCHAIN_VARS.iter().filter(|name| facts.host.variable(name).is_some_and(is_opened)));
-        names
+        vec!["PATH", "HOME"]
     } else {
         [CORE_VARS, TOOLCHAIN_VARS, if settings.has_network() { NETWORK_VARS } else { &[] }].concat()
     };
@@ -146,10 +145,19 @@ fn defaults(settings: &Settings, facts: &Facts) -> Vec<(&'static str, String)> {
         // The git in /usr/bin is a launcher that wants a cache in the temporary folder.
         first.extend(checkout.git.iter().filter_map(|git| Some(git.program.parent()?.to_owned())));
     }
-    if !first.is_empty() {
-        let folders = first.iter().map(|folder| format!("{}:", folder.display()));
-        variables.push(("PATH", folders.chain([checkout.path.clone()]).collect()));
-    }
+
+    let physical = |value: &str| facts.files.physical.get(Path::new(value)).map_or(value.into(), PathBuf::clone);
+    let opened = |value: &str| {
+        let path = physical(value);
+        facts.files.readable.iter().chain(&settings.writable).any(|folder| path.starts_with(folder)).then_some(path)
+    };
+    let toolchains = TOOLCHAIN_VARS.iter().filter_map(|name| Some((*name, opened(facts.host.variable(name)?)?)));
+    let home = facts.host.variable("HOME").filter(|home| physical(home) != Path::new(home));
+    let paths = toolchains.chain(home.map(|home| ("HOME", physical(home))));
+    variables.extend(paths.map(|(name, path)| (name, path.display().to_string())));
+    let folders = first.into_iter().chain(checkout.path.split(':').map(|it| opened(it).unwrap_or(it.into())));
+    let path = folders.map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(":");
+    variables.extend((path != checkout.path).then_some(("PATH", path)));
     variables
 }
 
