@@ -147,7 +147,11 @@ fn compare(blobs: &Blobs, changes: &[Change], attributes: &[u8]) -> Result<Optio
     let attributes_file = blobs.git_dir.join("attributes");
     files::replace(&attributes_file, attributes, false)?;
     let git = blobs.git().set("core.attributesFile", attributes_file);
-    let git = git.args(["diff-tree", "-r", "-z", "--find-renames", "--raw", "--numstat", "--patch", "--binary"]);
+    // `git apply` sees that a link makes way for a folder only if the link is deleted, and not if it is renamed.
+    let makes_way =
+        |it: &Change| matches!((it.before, it.after), (Some(State::Link { .. }), Some(State::Folder { .. })));
+    let renames = if changes.iter().any(makes_way) { "--no-renames" } else { "--find-renames" };
+    let git = git.args(["diff-tree", "-r", "-z", renames, "--raw", "--numstat", "--patch", "--binary"]);
     let read = |output: &mut dyn BufRead| match read_all(&mut output.take(MAX_PATCH_BYTES))? {
         all if (all.len() as u64) < MAX_PATCH_BYTES => Ok(all),
         _ => {

@@ -45,6 +45,17 @@ async fn text_that_is_not_unicode_goes_as_binary_and_leaves_the_rest_of_the_patc
 }
 
 #[tokio::test]
+async fn the_patch_applies_where_a_link_moves_aside_for_a_folder() {
+    let desk = Desk::new().await;
+    let session = desk.session("ln -s target a").await;
+    desk.run(&session, "mv a b; mkdir a; echo 1 > a/file").await;
+    let diff = session.diff().await.unwrap();
+    session.undo().await.unwrap();
+    apply(&desk.folder, &diff);
+    assert_eq!(desk.shell("readlink b; cat a/file"), "target\n1\n");
+}
+
+#[tokio::test]
 async fn the_fake_applies_its_stories_patches_so_that_they_can_be_seen_and_undone() {
     let edits = [Edit::add("src/new.rs", "new"), Edit::rename("a", "b", "two", "2"), Edit::delete("c")];
     let desk = Desk::on(FakeCodex::new().turn(|t| t.patches(edits))).await;
