@@ -87,7 +87,7 @@ impl Client {
     pub async fn delete_thread(&self, thread_id: &str) -> Result<()> {
         self.once_free(thread_id, ThreadDeleteParams::new).await?;
         let (Ok(home), thread_id) = (self.local_home("a checkpoint"), thread_id.to_owned()) else { return Ok(()) };
-        workspace::blocking(move || workspace::forget_thread(&home, &thread_id)).await
+        unblock(move || workspace::forget_thread(&home, &thread_id)).await
     }
 
     /// Codex would interrupt the thread's turn and unload it under the session.

@@ -6,10 +6,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
 };
 
-use crate::{
-    Client, Diff, Result, Sandbox, SessionBuilder,
-    workspace::{Checkout, blocking},
-};
+use crate::{Client, Diff, Result, Sandbox, SessionBuilder, sync::unblock, workspace::Checkout};
 
 /// A checkout of a repository's `HEAD` in a folder of its own, for one job whose result becomes a patch or a commit.
 ///
@@ -45,7 +42,7 @@ impl Client {
     /// repository or no commit, and with [`Unsupported`](crate::ErrorKind::Unsupported) on a remote server.
     pub async fn worktree(&self, folder: impl AsRef<Path>) -> Result<Worktree> {
         let (home, folder) = (self.local_home("a worktree")?, folder.as_ref().to_owned());
-        let checkout = blocking(move || Checkout::create(&home, &folder)).await?;
+        let checkout = unblock(move || Checkout::create(&home, &folder)).await?;
         let (path, base, objects) = (checkout.path().to_owned(), checkout.base().to_owned(), checkout.objects());
         Ok(Worktree { client: self.clone(), path, base, objects, checkout: Arc::new(Mutex::new(checkout)) })
     }
@@ -99,7 +96,7 @@ impl Worktree {
         work: impl FnOnce(&mut Checkout) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let checkout = self.checkout.clone();
-        blocking(move || work(&mut checkout.lock().unwrap_or_else(PoisonError::into_inner))).await
+        unblock(move || work(&mut checkout.lock().unwrap_or_else(PoisonError::into_inner))).await
     }
 }
 

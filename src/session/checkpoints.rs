@@ -11,8 +11,8 @@ use tokio::sync::{Mutex, RwLock, RwLockReadGuard};
 use super::Session;
 use crate::{
     Diff, Error, ErrorKind, Result, RunHandle,
-    sync::lock,
-    workspace::{Ledger, blocking},
+    sync::{lock, unblock},
+    workspace::Ledger,
 };
 
 /// Ready once a run is over and the workspace has been recorded after it.
@@ -39,7 +39,7 @@ impl SharedLedger {
     /// The lock goes with the work, which outlives a future that is dropped.
     async fn with<T: Send + 'static>(&self, work: impl FnOnce(&mut Ledger) -> Result<T> + Send + 'static) -> Result<T> {
         let mut ledger = self.0.clone().lock_owned().await;
-        blocking(move || work(&mut ledger)).await
+        unblock(move || work(&mut ledger)).await
     }
 }
 
@@ -98,7 +98,7 @@ impl Session {
     pub(super) async fn keep_checkpoints(&self, home: PathBuf, forked_from: Option<String>) -> Result<()> {
         let thread_id = self.id().to_owned();
         let (workspace, hidden) = (self.cwd().to_owned(), Vec::from_iter(self.setup().hidden().iter().cloned()));
-        let ledger = blocking(move || Ledger::open(&home, &workspace, &hidden, &thread_id)).await?;
+        let ledger = unblock(move || Ledger::open(&home, &workspace, &hidden, &thread_id)).await?;
         let ledger = SharedLedger(Arc::new(Mutex::new(ledger)));
         // An ephemeral fork has no history to list, and can't be undone.
         if let Some(source) = forked_from.filter(|_| !self.setup().settings().ephemeral) {

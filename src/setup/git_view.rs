@@ -7,7 +7,7 @@ use std::{
 
 use tempfile::TempDir;
 
-use super::{Codex, blocking, look::PrivateRepository, unsafe_here};
+use super::{Codex, look::PrivateRepository, unblock, unsafe_here};
 use crate::{Result, transport::OWN_FOLDER};
 
 const WRAPPER: &str = include_str!("git_view.sh");
@@ -39,7 +39,7 @@ impl GitView {
             };
             Self::write(&parent, &repositories).map(Some).map_err(failed)
         };
-        blocking(write).await
+        unblock(write).await
     }
 
     fn write(parent: &Path, repositories: &[PrivateRepository]) -> io::Result<Self> {

@@ -22,7 +22,7 @@ pub(crate) use self::{
     turn::Setup,
     verify::{InForce, broken_sandbox},
 };
-use crate::{Error, ErrorKind, workspace::blocking};
+use crate::{Error, ErrorKind, sync::unblock};
 
 fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidInput, message)

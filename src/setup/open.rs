@@ -10,11 +10,11 @@ use serde_json::Value;
 use tokio::try_join;
 
 use super::{
-    Codex, InForce, Mode, Settings, Setup, blocking, history, invalid,
+    Codex, InForce, Mode, Settings, Setup, history, invalid,
     look::{Facts, look},
     needs_experimental,
     plan::{Occasion, Plan, plan},
-    unsupported,
+    unblock, unsupported,
     verify::{Found, prove, true_cause},
 };
 use crate::{
@@ -84,7 +84,7 @@ impl Prepared {
         let tools: Vec<_> = functions.collect();
         let (remote, stored) = (codex.is_remote(), origin.source().map(|source| source.settings.clone()));
         let check = move || settings.check(remote, stored.as_ref()).map(|()| settings);
-        let mut settings = if remote { check()? } else { blocking(check).await? };
+        let mut settings = if remote { check()? } else { unblock(check).await? };
         if codex.version() < OLDEST && settings.setup != Mode::Inherit {
             let version = codex.version();
             return Err(unsupported(format!(

@@ -4,7 +4,7 @@
 //! program, and the files are read and written here, byte for byte and through no link. Git stores their contents,
 //! reads the ignore rules and makes the patches.
 //!
-//! Everything here blocks. Call it through [`blocking`].
+//! Everything here blocks. Call it through [`unblock`](crate::sync::unblock).
 
 mod blobs;
 mod change;
@@ -30,15 +30,7 @@ pub(crate) use self::{
     ledger::{Ledger, Undoing},
     prune::forget_thread,
 };
-use crate::{Error, ErrorKind, Result};
-
-/// Runs work that blocks on a thread made for that. It goes on to its end even if the future is dropped.
-pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-    let ended = tokio::task::spawn_blocking(work).await;
-    ended.unwrap_or_else(|error| {
-        Err(Error::new(ErrorKind::Closed, format!("work on files was cut short: {error}")).with_source(error))
-    })
-}
+use crate::{Error, ErrorKind};
 
 /// For `map_err`: says what could not be done to which file.
 pub(crate) fn cannot<'a>(verb: &'a str, path: &'a Path) -> impl FnOnce(io::Error) -> Error + 'a {

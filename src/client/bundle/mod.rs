@@ -20,7 +20,8 @@ use crate::{
         Thread, ThreadDeleteParams, ThreadListParams, ThreadMetadataGitInfoUpdateParams, ThreadMetadataUpdateParams,
         ThreadSourceKind,
     },
-    workspace::{blocking, cannot},
+    sync::unblock,
+    workspace::cannot,
 };
 
 const FORMAT: &str = "codex-agent bundle";
@@ -56,7 +57,7 @@ impl Session {
         let (client, reference) = (self.client(), self.reference().portable());
         let (home, keys) = (client.local_home("an export")?, client.0.keys.clone());
         let (thread, agents) = (client.thread(self.id()).await?, client.sub_agents(self.id()).await?);
-        blocking(move || {
+        unblock(move || {
             let missing = || {
                 Error::new(ErrorKind::ThreadNotFound, "an ephemeral session, or one with no turn yet, is not stored")
             };
@@ -102,13 +103,13 @@ impl Client {
     pub async fn import(&self, bundle: &[u8]) -> Result<SessionRef> {
         let home = self.local_home("an import")?;
         let bytes = if bundle.len() > MAX_BYTES { return Err(too_large()) } else { bundle.to_vec() };
-        let Bundle { reference, name, threads, .. } = blocking(move || Bundle::parse(&bytes)).await?;
+        let Bundle { reference, name, threads, .. } = unblock(move || Bundle::parse(&bytes)).await?;
         let mut pairs = Vec::new();
         for incoming in threads {
             let here = self.stored(incoming.id()).await?;
             pairs.push((incoming, here));
         }
-        let Staged { drafts, replaces } = blocking(move || Staged::new(&home, pairs)).await?;
+        let Staged { drafts, replaces } = unblock(move || Staged::new(&home, pairs)).await?;
         if replaces {
             self.once_free(reference.thread_id(), ThreadDeleteParams::new).await.map_err(|error| {
                 match error.codex_says("forked history") {
@@ -121,7 +122,7 @@ impl Client {
         }
         // The conversation goes last, so that it is never there without its sub-agents.
         for Draft { id, file, place } in drafts.into_iter().rev() {
-            blocking(move || file.persist_noclobber(&place).map_err(|error| cannot("write", &place)(error.error)))
+            unblock(move || file.persist_noclobber(&place).map_err(|error| cannot("write", &place)(error.error)))
                 .await?;
             self.index(&id).await?;
         }

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Result,
-    setup::{Codex, blocking, codex::System},
+    setup::{Codex, codex::System, unblock},
     transport::{NETWORK_VARS, TOOLCHAIN_VARS},
 };
 
@@ -54,7 +54,7 @@ impl Host {
                 values.filter_map(|value| value.into_string().ok()).collect()
             };
             let mut variables: BTreeMap<_, Vec<_>> = names.iter().map(|name| (name.clone(), values(name))).collect();
-            return blocking(move || {
+            return unblock(move || {
                 variables.entry(HOMES[0].into()).or_default().extend(env::home_dir().and_then(into_text));
                 Ok(Self { variables, program: launch.program().ok().and_then(|path| dunce::canonicalize(path).ok()) })
             })

@@ -12,7 +12,7 @@ use wildmatch::WildMatch;
 use super::{credentials::SIGNS_OF_A_LOGIN, records, run_script};
 use crate::{
     Result,
-    setup::{Codex, blocking, codex::System},
+    setup::{Codex, codex::System, unblock},
 };
 
 /// Its first argument is a pattern for logins. Each other is a [`Question`]'s name, a colon and a path.
@@ -71,7 +71,7 @@ pub(super) async fn survey(
         return Ok(answers);
     } else if !codex.is_remote() {
         let answered = |(path, question): (PathBuf, _)| answer_here(&path, question).map(|answer| (path, answer));
-        return blocking(move || Ok(questions.into_iter().filter_map(answered).collect())).await;
+        return unblock(move || Ok(questions.into_iter().filter_map(answered).collect())).await;
     }
     let signs = format!("^({})$", SIGNS_OF_A_LOGIN.join("|").replace('*', ".*"));
     let questions = questions.iter().map(|(path, question)| format!("{question:?}:{}", path.display()));
@@ -124,7 +124,7 @@ fn shows_a_login(file: &Path) -> bool {
 pub(in crate::setup) async fn first_line(codex: &dyn Codex, file: PathBuf) -> Result<Option<String>> {
     if !codex.is_remote() {
         let lines = move || Some(BufReader::new(File::open(file).ok()?.take(LONGEST_READ)).lines());
-        blocking(move || Ok(lines().and_then(|mut lines| lines.next()?.ok()))).await
+        unblock(move || Ok(lines().and_then(|mut lines| lines.next()?.ok()))).await
     } else if codex.system() == System::Windows {
         Ok(None)
     } else {

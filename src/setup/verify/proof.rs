@@ -18,7 +18,7 @@ use super::broken_sandbox;
 use crate::{
     Result,
     policy::printable,
-    setup::{Codex, blocking, codex::System, look::Facts, plan::Profile, unsafe_here, unsupported},
+    setup::{Codex, codex::System, look::Facts, plan::Profile, unblock, unsafe_here, unsupported},
 };
 
 const LIMIT: Duration = Duration::from_secs(60);
@@ -44,9 +44,9 @@ pub(in crate::setup) async fn prove(codex: &dyn Codex, facts: &Facts, profile: &
 
 async fn try_profile(program: &Path, facts: &Facts, profile: &Profile, cwd: &Path) -> Result<()> {
     let places = [facts.files.codex_home.clone(), "/tmp".into(), "/var/tmp".into()];
-    let physical = blocking(move || Ok(places.map(|place| dunce::canonicalize(&place).unwrap_or(place)))).await?;
+    let physical = unblock(move || Ok(places.map(|place| dunce::canonicalize(&place).unwrap_or(place)))).await?;
     let outside: Vec<_> = physical.into_iter().filter(|place| !profile.can_read(place)).collect();
-    let baits = blocking(move || Ok(outside.iter().filter_map(|place| lay_bait(place)).collect::<Vec<_>>())).await?;
+    let baits = unblock(move || Ok(outside.iter().filter_map(|place| lay_bait(place)).collect::<Vec<_>>())).await?;
 
     let mut command = Command::new(program);
     let rules = format!("permissions.{}.filesystem={}", profile.name, as_toml(&profile.filesystem().into()));
@@ -72,7 +72,7 @@ async fn try_profile(program: &Path, facts: &Facts, profile: &Profile, cwd: &Pat
         }
         Err(_) => return Err(broken_sandbox("`codex sandbox` did not end")),
     };
-    blocking(move || judge(&output, &baits)).await
+    unblock(move || judge(&output, &baits)).await
 }
 
 /// A place that this process can't write to has no bait, and needs none.

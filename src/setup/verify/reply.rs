@@ -9,10 +9,10 @@ use crate::{
         ThreadStartResponse, ThreadStatus,
     },
     setup::{
-        Codex, Mode, Origin, Settings, Source, blocking,
+        Codex, Mode, Origin, Settings, Source,
         plan::{Access, Grant, ISOLATED_PROFILE, Plan, SIGN_OF_A_SET_UP},
         settings::local_folder,
-        unsupported,
+        unblock, unsupported,
     },
 };
 
@@ -183,11 +183,8 @@ impl InForce {
 
     async fn check_cwd(&self, settings: &Settings, remote: bool) -> Result<()> {
         let cwd = self.cwd.clone();
-        let cwd = if remote || cwd == settings.cwd {
-            cwd
-        } else {
-            blocking(|| Ok(local_folder(&cwd).unwrap_or(cwd))).await?
-        };
+        let cwd =
+            if remote || cwd == settings.cwd { cwd } else { unblock(|| Ok(local_folder(&cwd).unwrap_or(cwd))).await? };
         same("folder", Some(&settings.cwd), &cwd)
     }
 

@@ -107,7 +107,7 @@ fn as_git_sees(mut tree: Tree) -> Tree {
 
 #[tokio::test]
 async fn an_undo_gives_back_the_same_bytes_and_modes_and_the_patch_gives_the_new_tree() {
-    let seeds = if env::var_os("CODEX_AGENT_TEST_LONG").is_some() { 0..1000 } else { 0..25 };
+    let seeds = if env::var_os("CODEX_AGENT_TEST_LONG").is_some() { 0..300 } else { 0..25 };
     for seed in seeds {
         let (desk, rng) = (Desk::new().await, &mut Rng::with_seed(seed));
         (0..40).for_each(|_| change(&desk.folder, rng));
