@@ -100,7 +100,7 @@ impl fmt::Debug for Tool {
 /// }
 ///
 /// let read = |Ticket { number }| Ok(std::fs::read_to_string(format!("tickets/{number}.md"))?);
-/// let tool = Tool::new("ticket", "Reads a ticket.", unblock(read));
+/// let tool = Tool::new("ticket", "Reads a ticket.", blocking(read));
 /// ```
 pub fn blocking<Args: Send + 'static, Out: Send + 'static>(
     handler: impl Fn(Args) -> Result<Out, ToolError> + Send + Sync + 'static,
