@@ -1,4 +1,4 @@
-//! What the handles ask of the engine, where they get something to wait on or to read.
+//! The operations by which `Client`, `Session` and `Run` get something from the engine to wait on or to read.
 //!
 //! Each takes effect when it is called. The future that it returns only waits.
 
@@ -33,7 +33,7 @@ pub(crate) struct Following {
     pub(crate) run: Watched,
     pub(crate) stream: StreamKey,
     pub(crate) events: BacklogReader,
-    /// Ends when the turn's id is known, or that there is no turn.
+    /// Resolves once the turn's id is known, or once it is known that there is no turn.
     pub(crate) found: BoxFuture<'static, Result<()>>,
 }
 
@@ -59,7 +59,7 @@ impl Connection {
         Events(self.with_outlets(|engine, outlets| outlets.reader_of(engine.subscribe(session))))
     }
 
-    /// Waits for a session that is letting the thread go. Fails if one still wants it.
+    /// Waits until a closing session has unsubscribed from the thread. Fails if a session still uses the thread.
     pub(crate) async fn wait_until_free(self: &Arc<Self>, thread_id: &str) -> Result<()> {
         self.ask(|engine| engine.wait_until_free(thread_id)).await.map(drop)
     }

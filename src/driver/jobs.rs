@@ -117,7 +117,7 @@ pub(super) async fn kill_commands(connection: Arc<Connection>, job: JobKey, thre
 }
 
 impl Handlers {
-    /// Never abstains.
+    /// Decides a request. The ruling is never an abstention.
     async fn rule(&self, request: Request) -> Ruling {
         let registered = matches!(request.wire(), ServerRequest::DynamicToolCall(call) if self.tools.has(call));
         let reason = match &self.policy {

@@ -38,7 +38,7 @@ pub(crate) struct Connection {
     engine: Mutex<Engine>,
     /// Tells the writer that there are bytes to write.
     writable: Notify,
-    /// Tells the timekeeper that the alarm moved up, or that the connection is done.
+    /// Tells the timekeeper that the alarm is now due earlier, or that the connection is done.
     rescheduled: Notify,
     /// Set once the transport is closed and the process tree is gone.
     ending: watch::Sender<Option<Error>>,

@@ -49,7 +49,7 @@ pub(super) struct Outlets {
     streams: FxHashMap<StreamKey, BacklogWriter>,
     cancellable: FxHashMap<JobKey, AbortHandle>,
     client_tracer: Option<Tracer>,
-    /// Those of sessions that are gone, as long as they have spans to close.
+    /// The tracers of sessions that are gone, as long as they have spans to close.
     closing_tracers: Vec<Tracer>,
     /// What has been taken from the engine, and is not yet carried out.
     effects: Vec<Effect>,
@@ -64,7 +64,7 @@ impl Outlets {
         Self { client_tracer, ..Self::default() }
     }
 
-    /// The future only waits: dropping it takes nothing back.
+    /// Waits for the ticket's reply. Dropping the future does not cancel the operation.
     pub(super) fn reply_to(&mut self, ticket: Ticket) -> impl Future<Output = Result<Box<RawValue>>> + use<> {
         let (sender, receiver) = oneshot::channel();
         self.tickets.insert(ticket, sender);

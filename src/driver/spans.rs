@@ -34,9 +34,9 @@ fn record_failure(span: &Span, kind: &str) {
     span.record("otel.status_code", "error").record("error.type", kind);
 }
 
-/// A session's open spans. By default there is no session, as for what concerns the whole client.
+/// A session's open spans. The default value has no session, and serves for events of the whole client.
 pub(super) struct Spans {
-    /// By thread.
+    /// By the id of the thread.
     turns: HashMap<String, Turn>,
     /// Runs that are over, and wait for their outcome.
     concluding: HashMap<TurnKey, Turn>,
@@ -48,7 +48,7 @@ pub(super) struct Spans {
 }
 
 struct Turn {
-    /// By item.
+    /// By the id of the item.
     tools: HashMap<String, Span>,
     /// The prompt and the steers, if content is traced.
     inputs: Vec<Value>,

@@ -25,7 +25,7 @@ use crate::{
 /// How long the last bytes may take in either direction. A descendant of a dead Codex may hold its pipes open.
 const DRAIN: Duration = Duration::from_secs(1);
 
-/// A timer that is later than this was not just rounded up.
+/// A timer that fires later than this was delayed, and not just rounded up.
 const LATE: Duration = Duration::from_millis(20);
 /// The longest that deadlines wait for the reader after a pause.
 const CATCH_UP: Duration = Duration::from_secs(1);
@@ -142,7 +142,7 @@ async fn read(connection: Arc<Connection>, mut reader: impl AsyncRead + Unpin) -
         too_long |= lines.rest().len() > limit;
         if too_long || batch >= batch_bytes {
             hand_over(&mut batch);
-            // The consumers may be waiting for this very thread.
+            // The tasks that read events may need this very thread to run on.
             yield_now().await;
         }
     }

@@ -25,13 +25,13 @@ use crate::{
     rpc::{Retry, text_at},
 };
 
-/// The most sub-agents that a session keeps track of. The requests of any more are denied, as nobody's.
+/// The most sub-agents that a session keeps track of. Requests from further ones belong to no session, and are denied.
 const MAX_AGENTS: usize = 4096;
 
 /// Codex may fail to read a thread that it is still storing.
 const STILL_STORING: Retry = Retry { if_codex_says: "", times: 4 };
 
-/// A thread's place among its session's. A sub-agent's comes after its parent's.
+/// The index of a thread among its session's threads. A sub-agent's is higher than its parent's.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) struct Place(usize);
 
@@ -41,7 +41,8 @@ pub(super) const OWN: Place = Place(0);
 struct Member {
     thread: Thread,
     parent: Option<Place>,
-    /// A sub-agent keeps its sandbox as long as it is loaded. Codex loads it again with that of the turn that needs it.
+    /// A sub-agent keeps its sandbox while Codex has it loaded. If reloaded, it gets the sandbox of the turn that needs
+    /// it.
     is_loaded: bool,
 }
 
@@ -70,7 +71,7 @@ impl Threads {
         Self { session, members: vec![Member { thread, parent: None, is_loaded: true }] }
     }
 
-    /// The parts that a delta needs, which may be of two threads: its own items and agent, and the session's run.
+    /// The state that a piece of streamed text touches: the thread's open items and agent, and the session's run.
     pub(super) fn for_delta(&mut self, place: Place) -> (&mut OpenItems, Option<&Arc<Agent>>, Option<&mut RunState>) {
         let (own, agents) = self.members.split_first_mut().expect("the session's own thread is always there");
         let Thread { items, turn, .. } = &mut own.thread;

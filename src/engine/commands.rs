@@ -7,9 +7,9 @@ use crate::{Sandbox, protocol::ThreadBackgroundTerminalsCleanParams};
 
 #[derive(Default)]
 pub(super) struct Commands {
-    /// The widest sandbox of those that may be running. `None` if none has started since they were last ended.
+    /// The widest sandbox of the commands that may be running. `None` if none has started since they were last ended.
     running: Option<Sandbox>,
-    /// The same, of those that are being ended.
+    /// The widest sandbox of the commands that are being ended.
     ending: Option<Sandbox>,
     replies_due: usize,
 }
@@ -23,7 +23,7 @@ impl Commands {
         self.running.is_some()
     }
 
-    /// Whether one that is running may have more access than this sandbox gives.
+    /// Whether a running command may have more access than this sandbox gives.
     pub(super) fn may_exceed(&self, sandbox: Sandbox) -> bool {
         self.running.is_some_and(|widest| !sandbox.covers(widest))
     }
@@ -32,12 +32,12 @@ impl Commands {
         self.replies_due > 0
     }
 
-    /// Leaves them to whoever else uses the thread.
+    /// Stops tracking the commands, and leaves them running for whoever else uses the thread.
     pub(super) fn forget(&mut self) {
         self.running = None;
     }
 
-    /// Ends them in each way that this connection has. Returns false if it has none.
+    /// Ends the commands by every means that this connection has. Returns false if it has no means to.
     pub(super) fn end(&mut self, thread_id: &Arc<str>, waiter: Waiter, cx: &mut Context) -> bool {
         if cx.peer.experimental {
             cx.call_urgently(&ThreadBackgroundTerminalsCleanParams::new(&**thread_id), waiter);

@@ -25,7 +25,7 @@ pub(crate) struct Peer {
     pub(crate) can_kill_commands: bool,
     /// The driver can do a [`Job::GetCredentials`].
     pub(crate) has_credentials: bool,
-    /// Codex drops the connection on a longer line.
+    /// Codex drops the connection if it is sent a longer line than this.
     pub(crate) max_line_bytes: usize,
 }
 
@@ -62,7 +62,7 @@ pub(super) enum Purpose {
     Name,
     /// To list the sub-agents from before a resume.
     ListAgents,
-    /// To subscribe to one of those.
+    /// To subscribe to a sub-agent from before a resume.
     Rejoin,
     Archive,
     Unarchive,
@@ -74,7 +74,7 @@ pub(crate) struct Context {
     pub(super) limits: Limits,
     pub(super) peer: Peer,
     pub(super) calls: Calls<Waiter>,
-    /// By the id of a thread, a sub-agent's too.
+    /// Which session each thread belongs to, by the thread's id. Sub-agents' threads are included.
     pub(super) routes: FxHashMap<Arc<str>, Address>,
     /// Threads that just got a route, and may have frames waiting.
     pub(super) newly_routed: Vec<Arc<str>>,
@@ -121,7 +121,7 @@ impl Context {
         Ticket(self.serial())
     }
 
-    /// The id that callers know a request by. Codex's own start again with each process.
+    /// Makes the id that callers know a request by. Codex's ids won't do, since they start again with each process.
     pub(super) fn new_request_id(&mut self) -> RequestId {
         let serial = self.serial();
         RequestId::String(format!("{:016x}-{serial}", self.nonce))

@@ -11,7 +11,7 @@ use crate::{Event, Outcome, Request, Result, event::backlog::Batch, protocol::Se
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SessionKey(pub(super) u64);
 
-/// Names a turn, also before Codex has, and the run that lives in it.
+/// Names a turn and its run. Unlike Codex's id for the turn, it exists before the turn has started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct TurnKey(pub(super) u64);
 
@@ -35,7 +35,7 @@ pub(crate) struct StreamKey {
 pub(crate) enum Effect {
     /// Bytes wait to be written to Codex.
     Write,
-    /// The alarm has moved up, or the connection is no longer needed.
+    /// The alarm is now due earlier, or the connection is no longer needed.
     Reschedule,
     /// Ends a caller's wait. The value is Codex's reply, or `null` if there is none to pass on.
     Reply(Ticket, Result<Box<RawValue>>),

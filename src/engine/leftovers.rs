@@ -17,7 +17,7 @@ use crate::{
 pub(super) struct Leftovers {
     /// The thread was resumed on a server that outlives its clients, and may have commands that an earlier one left.
     may_have_earlier_commands: bool,
-    /// The calls by which a sub-agent is being unloaded.
+    /// How many of the calls that unload a sub-agent still wait for their reply.
     replies_due: usize,
 }
 
@@ -65,8 +65,8 @@ impl Leftovers {
         if threads.places().any(|place| threads[place].commands.are_being_ended()) {
             return Poll::Pending;
         }
-        // Codex (0.152 to 0.177) can't tighten a sub-agent's sandbox, and archiving is the only way to unload one. It
-        // takes the sub-agent's own along, so they go one at a time.
+        // Codex (0.152 to 0.177) can't tighten a sub-agent's sandbox, and archiving is the only way to unload one.
+        // Archiving a sub-agent also archives those below it, so they go one at a time.
         let Some(agent) = threads.agents().find(|&place| is_wider(place, sandbox, threads)) else {
             return Poll::Ready(Ok(()));
         };

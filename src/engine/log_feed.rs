@@ -15,7 +15,7 @@ impl LogFeed {
         Self { session, events: Vec::new() }
     }
 
-    /// `bytes` stands for the text and the lists that the event owns.
+    /// `bytes` estimates the memory of the text and the lists that the event owns.
     pub(super) fn push(&mut self, event: Event, bytes: usize) {
         self.events.push((Arc::new(event), bytes));
     }

@@ -302,7 +302,7 @@ impl Engine {
         let cause = if bytes > limits.max_backlog_bytes.max(limits.max_frame_bytes) {
             format!("Codex stopped reading, and {bytes} bytes wait to be sent to it")
         } else if answers > limits.max_open_requests.max(1024).saturating_mul(16) {
-            // No limit in bytes could tell this from a few large calls.
+            // Counted, because a limit in bytes could not tell this flood from a few large calls.
             format!("Codex keeps sending requests, and has left {answers} answers unread")
         } else {
             return Ok(());
@@ -310,7 +310,8 @@ impl Engine {
         Err(Error::new(ErrorKind::Overflow, format!("{cause}. Start a new client")))
     }
 
-    /// All that passes has a deadline. So this must hold whenever no alarm is set, and every test checks it.
+    /// Whether no call, opening or closing session is left over. Each of those has a deadline, so this must hold
+    /// whenever no alarm is set, and every test checks it.
     fn holds_nothing_that_is_over(&self) -> bool {
         let threads: usize = self.sessions.values().map(|session| session.thread_count()).sum();
         let is_closing = self.cx.kills.is_empty() && self.sessions.values().any(|session| session.is_closing());

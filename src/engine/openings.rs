@@ -75,7 +75,7 @@ impl Engine {
     /// Starts, resumes or forks a thread. The session exists from the moment that the reply is read.
     pub(crate) fn open(&mut self, request: Outgoing, opening: Opening) -> Result<(SessionKey, Ticket)> {
         self.check()?;
-        // A rival may have come while this caller waited for the thread.
+        // Another caller may have taken the thread while this one waited for it.
         if let Some(id) = opening.resumes.as_deref().filter(|id| self.is_taken(id)) {
             return Err(already_open(id));
         }
@@ -86,7 +86,7 @@ impl Engine {
         Ok((key, ticket))
     }
 
-    /// Closes a session, or gives up opening it. The ticket is for when its thread has been let go.
+    /// Closes a session, or gives up opening it. The ticket is answered once its thread has been unsubscribed from.
     pub(crate) fn close_session(&mut self, key: SessionKey) -> Ticket {
         let ticket = self.cx.ticket();
         if let Some(pending) = self.openings.pending.get_mut(&key) {
@@ -107,8 +107,8 @@ impl Engine {
         ticket
     }
 
-    /// The ticket is for when a session that is letting the thread go has done so, since its unsubscribe would deafen
-    /// a new one. Fails if the thread is still wanted.
+    /// Waits until a closing session has unsubscribed from the thread, since a later unsubscribe would cut a new
+    /// session off from the thread's events. Fails if the thread is still in use.
     pub(crate) fn wait_until_free(&mut self, thread_id: &str) -> Result<Ticket> {
         let ticket = self.cx.ticket();
         let session = self.cx.routes.get(thread_id).and_then(|address| self.sessions.get_mut(&address.session));
@@ -150,14 +150,14 @@ impl Engine {
         self.cx.effects.push(Effect::Reply(ticket, result));
     }
 
-    /// Lets go of the thread, if this is the late reply to a call that opened one.
+    /// Unsubscribes from the thread, if this is the late reply to a call that opened one.
     pub(super) fn on_unawaited_reply(&mut self, call: CallId, reply: &RawValue) {
         let overdue = &mut self.openings.overdue;
         let Some((_, opening)) = overdue.iter().position(|(id, _)| *id == call).and_then(|at| overdue.remove(at))
         else {
             return;
         };
-        // A second resume takes the subscription over.
+        // If another resume now has the thread, the subscription is that one's and must stay.
         if opening.resumes.as_deref().is_none_or(|id| !self.is_taken(id)) {
             let key = SessionKey(self.cx.serial());
             _ = self.add_session(key, &opening, reply, &Err(session_closed()));

@@ -24,14 +24,14 @@ const PAGE: i64 = 100;
 #[derive(Default)]
 pub(super) struct EarlierAgents {
     is_listing: bool,
-    /// Those of which Codex reports only the status.
+    /// The sub-agents that we are not subscribed to, of which Codex reports only the status.
     unsubscribed: FxHashSet<Place>,
-    /// Those that are being subscribed to. Only the reply tells their sandbox.
+    /// The sub-agents that are being subscribed to. Only the reply tells their sandbox.
     rejoining: FxHashMap<Place, CallId>,
 }
 
 impl EarlierAgents {
-    /// Whether all of them are known, and the sandbox of each that is working.
+    /// Whether we know all of the earlier sub-agents, and the sandbox of each that is working.
     pub(super) fn are_known(&self) -> bool {
         !self.is_listing && self.rejoining.is_empty()
     }
@@ -84,8 +84,8 @@ impl EarlierAgents {
         }
     }
 
-    /// Subscribes to one that is working, which repeats its open requests. An idle one has to wait until it works
-    /// again: if Codex unloaded it meanwhile, a resume would load it with the user's default settings.
+    /// Subscribes to a sub-agent that is working, which makes Codex repeat its open requests. An idle one is left until
+    /// it works again: if Codex unloaded it meanwhile, a resume would load it with the user's default settings.
     pub(super) fn on_active(&mut self, place: Place, threads: &mut Threads, cx: &mut Context) {
         if !self.unsubscribed.remove(&place) {
             return;
@@ -105,7 +105,7 @@ impl EarlierAgents {
         threads[place].sandbox = policy.as_ref().map_or(Sandbox::FullAccess, Sandbox::of);
     }
 
-    /// A subscription that is made, or tried again, from now on would outlast the session's unsubscribe.
+    /// Stops subscribing to sub-agents, since a subscription made from now on would outlast the session.
     pub(super) fn give_up(&mut self, cx: &mut Context) {
         self.unsubscribed.clear();
         self.rejoining.drain().for_each(|(_, call)| _ = cx.calls.retract(call));

@@ -330,7 +330,7 @@ impl Requests {
         self.open.iter().position(wanted)
     }
 
-    /// Returns the step that is left, whose job is cancelled.
+    /// Moves a request to a new step, and cancels the job of the previous step, which it returns.
     fn set_step(&mut self, index: usize, step: Step, cx: &mut Context) -> Step {
         let left = mem::replace(&mut self.open[index].step, step);
         if let Step::Deciding(job) | Step::CallingTool(job) = left {

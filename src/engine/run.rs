@@ -287,7 +287,7 @@ impl RunState {
     }
 }
 
-/// A run whose turn is over, and all who have yet to be told.
+/// A run whose turn is over, with the handles and the stream that have yet to learn its outcome.
 pub(super) struct Conclusion {
     key: TurnKey,
     report: Report,
@@ -298,7 +298,7 @@ pub(super) struct Conclusion {
 }
 
 impl Conclusion {
-    /// Gives every view of the run the same outcome. `verdict` is that on its answer.
+    /// Gives every view of the run the same outcome. `verdict` is the result of checking its final answer.
     pub(super) fn announce(mut self, verdict: Result<()>, cx: &mut Context) -> Outcome {
         if let Err(error) = verdict {
             self.report.fail(error);

@@ -7,9 +7,9 @@ use crate::{Sandbox, policy::Reach, rpc::Outgoing};
 /// How far a turn's commands can go.
 #[derive(Clone, Copy)]
 pub(crate) struct Bounds {
-    /// Without asking.
+    /// What they can do without approval.
     pub(crate) sandbox: Sandbox,
-    /// Once approved.
+    /// What they can do once approved.
     pub(crate) reach: Reach,
 }
 

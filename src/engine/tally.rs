@@ -13,7 +13,7 @@ use crate::{
     protocol::{AgentMessageThreadItem, ItemStatus, MessagePhase, PatchChangeKind, ThreadItem, ThreadTokenUsage},
 };
 
-/// No turn that is getting anywhere has this many requests denied or refused.
+/// The most requests that a turn may have denied or refused. A turn that makes progress never has this many.
 pub(super) const MAX_TURNED_DOWN: usize = 4096;
 
 #[derive(Default)]
@@ -127,7 +127,7 @@ pub(super) struct UsageMeter {
     total: Option<Usage>,
     /// The latest totals, as input and output tokens.
     earlier: VecDeque<(u64, u64)>,
-    /// A revert has set the total back to one that Codex does not name.
+    /// A `thread/revert` has lowered the thread's total of tokens, and Codex does not say to what.
     is_reverted: bool,
 }
 

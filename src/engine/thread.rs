@@ -52,7 +52,7 @@ pub(super) struct Thread {
     pub(super) items: OpenItems,
     pub(super) usage: UsageMeter,
     pub(super) commands: Commands,
-    /// The widest that its latest turn may have. One that is not known counts as full access.
+    /// The widest sandbox that the thread's latest turn may have. An unknown one counts as full access.
     pub(super) sandbox: Sandbox,
     address: Address,
     /// The latest turns that are over, so that their late frames are never taken for a newer turn's.
@@ -139,7 +139,8 @@ impl Thread {
         }
     }
 
-    /// A turn of Codex's own may have come and gone among the frames that waited for the current turn's id.
+    /// Notes the turns that ended in these frames, which were held until the current turn had an id. Codex may have
+    /// started and finished a turn by itself in that time.
     pub(super) fn note_endings_among(&mut self, lines: &[String]) {
         let Some(own) = self.turn.as_ref().and_then(|turn| turn.id.clone()) else { return };
         let ended_by =
@@ -290,7 +291,7 @@ impl Thread {
         }
     }
 
-    /// Returns false if this connection has no way to.
+    /// Ends the thread's commands. Returns false if this connection has no way to.
     pub(super) fn end_commands(&mut self, cx: &mut Context) -> bool {
         let waiter = self.waiter(Purpose::EndCommands);
         self.commands.end(&self.id, waiter, cx)

@@ -9,7 +9,7 @@ use crate::{
     rpc::{CallId, Outgoing, failure},
 };
 
-/// How often an idle thread's stored turn may turn out to be in progress.
+/// How many look-ups may show a turn as in progress, although its thread is idle, before the turn is given up.
 const MAX_LOOKUPS: u8 = 3;
 
 /// The call that starts a run's turn.
@@ -32,7 +32,7 @@ pub(crate) enum TurnKind {
     Announced,
 }
 
-/// A run that the caller starts goes through the first five in order. Any phase can lead to `Ended`.
+/// A run that the caller starts goes through the first five phases in order. Any phase can lead to `Ended`.
 pub(super) enum Phase {
     /// A caller has claimed the session, and is preparing its input.
     Reserved,
@@ -147,7 +147,7 @@ impl Turn {
         &self.phase
     }
 
-    /// Returns the phase that is left. The frames that it held are the caller's to release.
+    /// Moves to a new phase, and returns the previous one. The caller must release the frames that it held.
     pub(super) fn enter(&mut self, phase: Phase) -> Phase {
         mem::replace(&mut self.phase, phase)
     }
@@ -216,7 +216,7 @@ impl Turn {
     pub(super) fn begin(&mut self, interrupt_id: &str) {
         self.id.get_or_insert_with(|| interrupt_id.to_owned());
         self.phase = Phase::Running { interrupt_id: interrupt_id.to_owned() };
-        // An idle status so far was the last turn's, and an interrupt so far came too early.
+        // An idle status seen before now was about the previous turn, and an interrupt sent before now came too early.
         self.doubts.thread_is_idle = false;
         self.doubts.look_up_at.take_if(|_| self.doubts.fatal_error.is_none());
         self.stop.iter_mut().for_each(|stop| stop.interrupt_sent = false);
@@ -356,7 +356,7 @@ impl Turn {
         self.doubts.look_up_at = Some(cx.clock.after(cx.limits.grace));
     }
 
-    /// A look-up has shown no ending. Fails if there is no hope of one.
+    /// A look-up of the stored turn has shown no ending. Fails if none can be expected any more.
     pub(super) fn on_no_stored_ending(&mut self, is_in_progress: bool, cx: &mut Context) -> Result<(), Error> {
         if !self.doubts.thread_is_idle {
             // An error was not fatal after all. If the turn is dead even so, it will stall.

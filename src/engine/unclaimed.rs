@@ -59,7 +59,8 @@ impl Unclaimed {
         }
     }
 
-    /// What an earlier session on a thread left behind is no news to the next, but a request still needs its answer.
+    /// Drops the notifications that an earlier session on the thread left behind. Requests stay, as they need an
+    /// answer.
     pub(super) fn forget_notifications_of(&mut self, thread_id: &str) {
         self.take(|kept| kept.thread_id == thread_id && kept.request.is_none());
     }

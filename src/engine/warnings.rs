@@ -12,7 +12,8 @@ const MAX_CHARS: usize = 4096;
 #[derive(Default)]
 pub(super) struct Warnings {
     for_next_run: Vec<String>,
-    /// By the name of the MCP server. Codex says this once, and it holds for every run until the server starts.
+    /// Why each MCP server failed, by its name. Codex says this once, and it holds for every run until the server
+    /// starts.
     failed_servers: BTreeMap<String, String>,
 }
 

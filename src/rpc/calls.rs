@@ -46,7 +46,7 @@ enum Stage {
     Queued,
     InFlight,
     BackingOff(Instant),
-    /// Never sent, since it would cost the connection. It fails when the alarm next rings.
+    /// It is too large to send, since Codex would drop the connection. It fails when the alarm next rings.
     TooLarge,
 }
 
@@ -151,7 +151,7 @@ impl<W> Calls<W> {
         let call = self.calls.get_mut(&id).filter(|call| call.stage == Stage::InFlight)?;
         let answered = match reply {
             Err(refusal) if call.take_retry(&refusal) => {
-                // The id spreads a burst's retries out.
+                // The id serves as jitter, so that calls that were refused together are not retried together.
                 let wait = (25 << call.refusals.min(6)) * (8 + id.unsigned_abs() % 9) / 8;
                 (call.refusals, call.last_refusal) = (call.refusals + 1, Some(*refusal));
                 call.stage = Stage::BackingOff(clock.after(Duration::from_millis(wait)));

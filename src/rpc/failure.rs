@@ -12,7 +12,7 @@ pub(crate) fn refusal(method: &str, rpc: RpcError) -> Error {
     use ErrorKind::*;
     let text = rpc.message.as_str();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
-    // Codex words that in several ways.
+    // Codex words a broken configuration file in several ways, so this goes by the method and the code.
     let is_broken_file = matches!(method, "config/read" | "configRequirements/read") && rpc.code == INTERNAL_ERROR;
     let (kind, remedy) = if let Some(remedy) = shortage(text) {
         (System, remedy)

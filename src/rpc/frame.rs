@@ -30,7 +30,7 @@ pub(crate) struct DeltaFrame<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum DeltaKind {
     Text,
-    /// Of the reasoning's summary, with the number of the section.
+    /// A piece of the reasoning's summary, with the number of its section.
     Summary(u32),
     Reasoning(u32),
     Plan,

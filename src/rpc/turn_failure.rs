@@ -54,7 +54,7 @@ impl Failure {
     fn read(error: &TurnError) -> Self {
         let details = error.additional_details.as_deref().map(|details| format!(" ({details})")).unwrap_or_default();
         let mut text = format!("{}{details}", error.message);
-        // By name, so that the HTTP status of a cause that a newer Codex adds still counts.
+        // Read as JSON, so that the HTTP status is found even in a cause that a newer Codex adds.
         let info = serde_json::to_value(&error.codex_error_info).unwrap_or_default();
         let (name, status) = match info.as_object().and_then(|info| info.iter().next()) {
             Some((name, cause)) => (name.as_str(), cause["httpStatusCode"].as_u64()),
@@ -83,7 +83,7 @@ impl Failure {
                 (SignIn, "Give it to Codex with `ClientBuilder::env` or `pass_env`, or where the server runs")
             }
             ("unauthorized", _) | (_, Some(401)) => (SignIn, "Sign in again with `codex login`, or check the API key"),
-            // Codex files this with the limits that reset.
+            // Codex reports this as a usage limit, but waiting would not help.
             _ if says("To use Codex with your ChatGPT plan") => (ModelUnavailable, "Or sign in with an API key"),
             (name, _)
                 if matches!(name, "usageLimitExceeded" | "sessionBudgetExceeded")

@@ -32,7 +32,7 @@ fn unsupported(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Unsupported, message)
 }
 
-/// The set-up's promises would not hold.
+/// The error for a machine or a Codex on which the set-up's promises would not hold.
 fn unsafe_here(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Sandbox, message)
 }

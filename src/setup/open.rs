@@ -1,4 +1,4 @@
-//! Takes a session from the caller's settings, through the three steps, to the settings that its turns state.
+//! Opens a session: inspects the machine, plans the thread's configuration, and verifies what Codex put in force.
 
 use std::{
     collections::BTreeSet,
@@ -69,7 +69,7 @@ impl Origin {
 }
 
 impl Prepared {
-    /// Looks and plans.
+    /// Inspects the machine, and plans the thread's configuration.
     pub(crate) async fn new(
         codex: &dyn Codex,
         origin: Origin,
@@ -133,15 +133,16 @@ impl Prepared {
         self.plan.sandboxes.reach(&self.plan.grant)
     }
 
-    /// All is sent every time: a resume or a fork takes what is left out from the user's defaults, or from the last run.
+    /// Names every setting, since a resume or a fork takes an omitted one from the user's defaults or from the last
+    /// run.
     pub(crate) fn request(&self) -> ThreadRequest {
         let Self { settings, plan, .. } = self;
-        // The three requests share these members, and no type.
+        // The requests to start, resume and fork share these members, but not a type.
         macro_rules! filled {
             ($params:ident) => {{
                 $params.cwd = Some(settings.cwd.to_string_lossy().into_owned());
                 $params.config = Some(plan.config.clone());
-                // A `sandbox` would discard the profile.
+                // Naming a `sandbox` would make Codex discard the permission profile.
                 $params.sandbox = (plan.profile.is_none() && plan.opens_read_only).then_some(SandboxMode::ReadOnly);
                 $params.approval_policy = plan.approval.clone();
                 $params.approvals_reviewer = plan.reviewer.clone();
@@ -176,7 +177,7 @@ impl Prepared {
         }
     }
 
-    /// Awaits the opening of the thread, and meanwhile sees its sandbox work.
+    /// Awaits the opening of the thread, and meanwhile tests that its sandbox confines a command.
     pub(crate) async fn while_proving<T>(&self, codex: &dyn Codex, open: impl Future<Output = Result<T>>) -> Result<T> {
         let proof = async {
             let Some(profile) = &self.plan.profile else { return Ok::<_, Error>(()) };

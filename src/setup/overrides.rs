@@ -24,7 +24,7 @@ impl Overrides {
         }
     }
 
-    /// Sets a value that the set-up depends on, unless the caller has set another.
+    /// Sets a value that the set-up depends on. Fails if the caller has set a different one.
     pub(super) fn require(&mut self, path: &[&str], value: impl Into<Value>) -> Result<()> {
         let value = value.into();
         if self.get(path).is_some_and(|given| *given != value) {

@@ -60,7 +60,8 @@ const NAMED_KEYS: [(&str, &str); 3] =
 /// Keys that the default set-up's guarantees rest on.
 const GUARDED_KEYS: [&str; 5] = ["sandbox_workspace_write", "permissions", "approvals_reviewer", "hooks", "projects"];
 
-/// Besides `model*` and commands' variables, all that an isolated session takes. Any other key might be a newer Codex's way out.
+/// Besides `model*` and commands' variables, the only keys that an isolated session takes. In a newer Codex, any other
+/// key might open a way out of the sandbox.
 const ISOLATED_KEYS: [&str; 6] = [
     "compact_prompt",
     "features.unbounded_connection_retries",
@@ -91,7 +92,7 @@ impl Settings {
         }
     }
 
-    /// Those that neither grant anything nor can hold a secret, so that they can travel with a thread.
+    /// The settings that neither grant anything nor can hold a secret, so that they can be exported with a thread.
     pub(crate) fn portable(&self) -> Self {
         let Self { setup, cwd, options, hidden, provider, instructions, base_instructions, tools, checkpoints, .. } =
             self.clone();
@@ -190,12 +191,12 @@ impl Settings {
         Ok(())
     }
 
-    /// Whether these date from the thread's start, and were not made up around its id.
+    /// Whether these settings date from the thread's start, unlike those of a reference made from only an id.
     pub(super) fn is_complete(&self) -> bool {
         self.tools.is_some()
     }
 
-    /// Whether they agree on all that Codex takes only when it loads a thread.
+    /// Whether the two agree on every setting that Codex takes only when it loads a thread.
     pub(super) fn loads_like(&self, other: &Self) -> bool {
         let isolated_writes =
             |it: &Self| (it.setup == Mode::Isolated).then(|| (it.options.sandbox, it.writable.clone()));

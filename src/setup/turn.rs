@@ -25,14 +25,14 @@ use crate::{
     rpc::Outgoing,
 };
 
-/// From about this release, the last run's summary outlives the process.
+/// From about this release, Codex stores the last run's setting for reasoning summaries, and a resume has it.
 const STORES_THE_SUMMARY: Version = Version::new(0, 166, 0);
 
 /// An open session's settings.
 ///
 /// Codex keeps whatever a turn overrides for all later turns. So each turn states the session's settings again.
 pub(crate) struct Setup {
-    /// As the session opened. The options of today are in `state`.
+    /// The settings with which the session opened. The current options are in `state`.
     settings: Settings,
     sandboxes: Sandboxes,
     unnamed: Unnamed,
@@ -56,12 +56,12 @@ struct Unnamed {
 struct State {
     options: Options,
     lingering: Lingering,
-    /// The models that Codex knows, once a summary has to be undone.
+    /// The models that Codex knows. Fetched only when a run's setting for reasoning summaries has to be undone.
     catalogue: Vec<String>,
 }
 
-/// What may have stayed on the thread, of the settings that are better left unsent. A flag never goes back, since a
-/// request that failed may have been applied all the same.
+/// Which settings an earlier run may have left on the thread, among those that are sent only when needed. A flag is
+/// never cleared, since a request that failed may have been applied all the same.
 #[derive(Clone, Copy, Default)]
 struct Lingering {
     sandbox: bool,
@@ -132,7 +132,8 @@ impl Setup {
         Ok(setup)
     }
 
-    /// Codex can't be told to go back to a model's own summary, and no reply names it.
+    /// Fetches the models, to work out a model's default for reasoning summaries: Codex can't be told to go back to
+    /// that default, and no reply names it.
     async fn learn_catalogue(&self, codex: &dyn Codex) -> Result<()> {
         if self.unnamed.summary.is_some() || self.state().options.summary.is_some() {
             return Ok(());
@@ -161,7 +162,7 @@ impl Setup {
         let mut state = self.state();
         let Turn { mut update, bounds, lingering } = self.turn(thread_id, &state, options)?;
         state.lingering = lingering;
-        // A tier under its usual name would stick, and every other member is named alike.
+        // Sent as `service_tier`, the tier would stay for later turns. The other members keep their names.
         let tier = update.service_tier.take().flatten();
         let mut members = json!(update);
         members["input"] = json!([]);
@@ -216,7 +217,7 @@ impl Setup {
         &self.hidden
     }
 
-    /// The settings of today, for a reference.
+    /// The current settings, for a `SessionRef`.
     pub(crate) fn settings(&self) -> Settings {
         // The model is always named: a resume would keep the last run's, and a fork would take the default.
         let options = self.state().options.clone().or(&Options::new().model(&self.unnamed.model));

@@ -23,7 +23,7 @@ use crate::{
 
 pub(crate) enum Reservation<R = TurnKey> {
     Made(R),
-    /// This run is being wound up. Ask again when it is over.
+    /// The session still has this run, which is ending. Try again when it is over.
     After(R),
 }
 
@@ -149,7 +149,7 @@ impl SessionState {
             Purpose::StartTurn(key) => self.threads[place].on_start_reply(key, reply, cx),
             Purpose::LookUpTurn(key) => self.on_stored_turn(place, key, reply, cx),
             Purpose::EndCommands => {
-                // A thread that Codex has unloaded has none.
+                // A thread that Codex has unloaded has no commands left to end.
                 let failure = reply.err().filter(|error| error.kind() != ErrorKind::ThreadNotFound);
                 self.threads[place].commands.on_ended(failure.is_none());
                 self.fail_run_that_waits(failure, cx);
@@ -174,7 +174,7 @@ impl SessionState {
         }
     }
 
-    /// A run that waits for leftovers to go is never sent if they could not be stopped.
+    /// Fails a run that is waiting for an earlier run's commands and sub-agents to stop, if they could not be stopped.
     fn fail_run_that_waits(&mut self, failure: Option<Error>, cx: &mut Context) {
         let is_waiting = matches!(self.threads[OWN].turn.as_ref().map(Turn::phase), Some(Phase::Clearing { .. }));
         if let Some(cause) = failure.filter(|_| is_waiting) {

@@ -25,7 +25,7 @@ use crate::{
 impl SessionState {
     /// Gives the caller the turn that has no owner, or else the latest turn.
     ///
-    /// The ticket is for when the turn's id is known. If the thread has had no turn, the run ends without an id.
+    /// The ticket is answered once the turn's id is known. If the thread has had no turn, the run ends without an id.
     pub(crate) fn follow(&mut self, cx: &mut Context) -> Result<(TurnKey, StreamKey, Ticket)> {
         if self.is_closing() {
             return Err(session_closed());

@@ -56,7 +56,7 @@ impl SessionState {
         if self.run().is_some_and(|run| run.plan().raw_frames) && Audience::of(place, scope) == Audience::Run {
             self.emit(OWN, Audience::Run, Event::Raw(line.to_owned()), line.len(), cx);
         }
-        // Codex repeats these two for a turn that is getting nowhere.
+        // Codex repeats these two notifications for a turn that makes no progress, so they don't count as activity.
         let is_work = !matches!(&frame, Frame::Notification(notification)
             if matches!(**notification, ServerNotification::Error(_) | ServerNotification::ThreadTokenUsageUpdated(_)));
         if scope == Scope::Turn && is_work {
@@ -273,7 +273,7 @@ impl SessionState {
     }
 
     fn find_agents(&mut self, parent: Place, item: &ThreadItem, cx: &mut Context) {
-        // A thread that is added now would never be let go.
+        // A thread that is added while the session unsubscribes from its threads would stay subscribed for ever.
         if !self.is_releasing() {
             for spawned in self.threads.on_item(parent, item, cx) {
                 self.emit(spawned, Audience::Run, Event::Spawned, 0, cx);

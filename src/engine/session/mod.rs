@@ -53,7 +53,7 @@ enum Stage {
     Open,
     /// Its turns are being stopped, for this reason.
     Stopping(Error),
-    /// Its threads are being let go, and so many replies are due.
+    /// Its threads are being unsubscribed from, and this many replies are still due.
     Releasing(usize),
 }
 
@@ -229,7 +229,8 @@ impl SessionState {
         {
             own.stop(cause, cx);
         }
-        // A run is sent only once these are gone. A turn that Codex starts by itself can't be made to wait.
+        // A run is sent only once the sub-agents with a wider sandbox are gone. A turn that Codex starts by itself
+        // can't be made to wait, so they are stopped here.
         stop_wider_agents(own.sandbox, &mut self.threads, &self.earlier_agents, cx);
     }
 
@@ -265,7 +266,7 @@ impl SessionState {
         let family = if was_stopped { self.threads.family(place) } else { Vec::new() };
         for &member in family.iter().filter(|_| ends_commands) {
             let thread = &mut self.threads[member];
-            // A sub-agent that is working is stopped too, and then ends its own.
+            // A sub-agent that is working is stopped too, and then ends its own commands.
             if if member == place { has_begun } else { thread.turn.is_none() && thread.commands.may_be_running() } {
                 thread.end_commands(cx);
             }

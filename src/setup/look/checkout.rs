@@ -77,7 +77,7 @@ impl Checkout {
             |root: &Path| fact("home").into_iter().chain([codex_home]).any(|home| home.starts_with(root));
         let root = fact("root").filter(|root| !holds_a_home(root)).unwrap_or(cwd);
 
-        // The checkout's `.git` file can name any folder. That counts only if it names the checkout in return.
+        // The checkout's `.git` file can name any folder. That folder counts only if it points back to the checkout.
         let is_confirmed = |git: &&Path| fact("owner") == Some(root) && !git.starts_with(root);
         let worktrees = fact("worktree").filter(is_confirmed).and_then(Path::parent);
         let common = worktrees.filter(|folder| folder.ends_with("worktrees")).and_then(Path::parent);

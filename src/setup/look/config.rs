@@ -103,7 +103,7 @@ pub(in crate::setup) fn whole(path: impl Into<String>) -> Place {
 #[derive(Default)]
 pub(in crate::setup) struct Rules {
     pub(in crate::setup) denied: Vec<Place>,
-    /// These matter only inside a denied folder.
+    /// The paths that may be read. These matter only inside a denied folder.
     pub(in crate::setup) allowed: Vec<Place>,
     pub(in crate::setup) glob_depth: Option<u64>,
 }

@@ -24,7 +24,7 @@ use crate::{
 pub(in crate::setup) const PRIVATE_FILES: [&str; 7] =
     ["*.sqlite*", "auth.json*", ".credentials.json*", ".env*", "config.toml*", "history.jsonl*", "session_index*"];
 
-/// Folders that it may add. Only what exists can be hidden, so they are made early.
+/// Folders that Codex may add to its home. Only what exists can be hidden, so they are made early.
 const PRIVATE_FOLDERS: [&str; 7] =
     ["sessions", "archived_sessions", "shell_snapshots", "rules", "memories", "log", OWN_FOLDER];
 
@@ -56,7 +56,7 @@ pub(in crate::setup) struct Files {
 struct Answers(BTreeMap<PathBuf, Answer>);
 
 impl Answers {
-    /// A server that can't be asked is taken at the path's word.
+    /// Where a path leads. If there is no answer, as from a server that can't be asked, it is the path itself.
     fn physical(&self, path: &Path) -> PathBuf {
         self.0.get(path).map_or(path, |answer| &answer.physical).to_owned()
     }
@@ -76,7 +76,8 @@ fn is_codex_s(name: &str) -> bool {
     PRIVATE_FILES.iter().chain(&PRIVATE_FOLDERS).any(|private| WildMatch::new(private).matches(name))
 }
 
-/// These often lead into a repository of dotfiles, which git could not compare if they were hidden.
+/// Whether this is one of SSH's files that hold no secret. These are often links into a repository of dotfiles, where
+/// git could not compare them if they were hidden.
 fn is_ssh_s_public(folder: &Path, name: &str) -> bool {
     folder.ends_with(".ssh") && (["config", "known_hosts", "authorized_keys"].contains(&name) || name.ends_with(".pub"))
 }
@@ -123,7 +124,7 @@ impl Files {
         let mut needed = [std::slice::from_ref(&settings.cwd), &settings.writable[..], &settings.readable].concat();
         needed.extend(facts.git_view.iter().map(|view| view.folder().to_owned()));
         let mut programs: Vec<_> = host.program.iter().filter_map(|program| Some(program.parent()?.into())).collect();
-        // Codex's installer puts it there, with its tools.
+        // Codex's installer puts Codex and its tools in `packages`.
         programs.extend(codex_homes.iter().map(|home| below(home, "packages")));
         programs.extend(facts.checkout.iter().flat_map(|checkout| checkout.programs.clone()));
         let temporary = expand(&["/tmp", "$TMPDIR"]);
@@ -168,7 +169,7 @@ impl Files {
             physical: spelled.iter().map(|path| (path.clone(), answers.physical(path))).collect(),
             entries: BTreeMap::new(),
         };
-        // A path that has gone since it was named holds nothing, but a server's is denied on trust.
+        // A local path that no longer exists needs no hiding. A server's path is hidden without that check.
         let named = settings.hidden.iter().filter(|path| codex.is_remote() || answers.0.contains_key(*path));
         files.hidden.extend(named.map(|path| answers.physical(path)));
         let root = facts.checkout.iter().flat_map(|checkout| &checkout.folders);

@@ -29,7 +29,7 @@ done
 const HOMES: [&str; 2] = ["HOME", "USERPROFILE"];
 const OTHERS: [&str; 4] = ["CODEX_HOME", "CODEX_SQLITE_HOME", "TMPDIR", "TEMP"];
 
-/// How a variable that holds an address spells a path.
+/// The prefixes with which a variable that holds an address marks it as a path.
 const SCHEMES: [&str; 3] = ["unix://", "unix:path=", "FILE:"];
 
 #[derive(Clone, Default)]
@@ -78,7 +78,7 @@ impl Host {
         HOMES.into_iter().flat_map(|name| self.paths_in(name))
     }
 
-    /// Every path that a place of the credentials' table may stand for.
+    /// Every path that an entry in the table of credentials, such as `~/.ssh`, may stand for.
     pub(super) fn expand(&self, place: &str) -> Vec<PathBuf> {
         let (start, rest) = place.split_once('/').unwrap_or((place, ""));
         let folders: Vec<_> = match start.strip_prefix('$') {

@@ -87,7 +87,7 @@ pub(super) async fn look(codex: &dyn Codex, settings: &Settings, has_policy: boo
         codex.request(ConfigRequirementsReadParams::new()),
         when(mode == Mode::Default || (is_inherited && has_policy), approving_hooks(codex, cwd)),
         when(on_windows && !is_inherited, codex.request(WindowsSandboxReadinessParams::new())),
-        // Asking a server takes a sandbox, which a session that hides nothing can do without.
+        // Reading a server's variables needs a working sandbox, so it is skipped for a session that hides nothing.
         when(codex.launch().is_some() || settings.hides_credentials(), codex.known().host.get_or_try_init(find_host)),
         when(is_isolated, Checkout::find(codex, cwd)),
         when(is_isolated, skills_in(codex, cwd)),

@@ -41,16 +41,16 @@ done
 /// No settings file is nearly this long, nor the first line of a stored thread.
 const LONGEST_READ: u64 = 16 << 20;
 
-/// What is asked about a path. Where two questions meet, the later one here includes the earlier.
+/// What is asked about a path. If a path has two questions, the one declared later answers both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Question {
-    /// Where it is, if it is a file that shows a sign of a login.
+    /// The physical path, if it is a file that shows a sign of a login.
     Login,
-    /// Where it is.
+    /// The physical path.
     Physical,
-    /// Where it is and what it holds, unless it is a file that the user can't read anyway.
+    /// The physical path and a folder's entries, unless it is a file that the user can't read anyway.
     Secret,
-    /// Where it is and what it holds.
+    /// The physical path, and a folder's entries.
     Entries,
 }
 

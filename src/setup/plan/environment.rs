@@ -83,7 +83,8 @@ pub(super) fn plan(config: &mut Overrides, settings: &Settings, facts: &Facts) -
     config.require(&[POLICY, "include_only"], names)
 }
 
-/// The overrides in Codex's form. It refuses `filters` beside the two lists, which by now say all that they said.
+/// The overrides in the form that Codex takes. It refuses `filters` beside `exclude` and `include_only`, so `filters`
+/// is left out; its entries are in those two lists by now.
 pub(super) fn wire(config: Overrides, settings: &Settings, facts: &Facts) -> BTreeMap<String, Value> {
     let arguments = &facts.config.arguments;
     if settings.setup == Mode::Inherit {
@@ -161,7 +162,8 @@ fn defaults(settings: &Settings, facts: &Facts) -> Vec<(&'static str, String)> {
     variables
 }
 
-/// Without its proxy a command can't connect, and with it, it would learn the password.
+/// Refuses a proxy with a login unless the caller passed or excluded it: commands need it to connect, but would learn
+/// the password.
 fn check_proxies(names: &[String], excluded: &[String], settings: &Settings, facts: &Facts) -> Result<()> {
     let has_login = |value: &str| value.split_once("://").map_or(value, |(_, rest)| rest).contains('@');
     for name in facts.host.variables.keys().filter(|name| name.to_uppercase().ends_with("_PROXY")) {
@@ -200,7 +202,7 @@ impl EnvironmentPolicy {
         self.exclude.iter().cloned().chain(self.filtered("exclude")).collect()
     }
 
-    /// Empty if everything is.
+    /// The patterns of the variables that the user's policy includes. Empty if it includes all.
     fn included(&self) -> Vec<String> {
         self.include_only.iter().cloned().chain(self.filtered("include")).collect()
     }

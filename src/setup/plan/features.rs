@@ -13,7 +13,7 @@ use crate::{
 const SHELL_SNAPSHOT: &str = "shell_snapshot";
 const SNAPSHOTS_FILTERED: Version = Version::new(0, 166, 0);
 
-/// On by default, and off in the default and isolated set-ups.
+/// A feature that shows whether a thread has our set-up: Codex has it on, and the default and isolated set-ups off.
 pub(in crate::setup) const SIGN_OF_A_SET_UP: &str = SHELL_SNAPSHOT;
 
 /// Plugins and apps bring tools whose approval modes can't be listed in advance.
@@ -28,7 +28,7 @@ const OFF_WHEN_ISOLATED: [&str; 11] = [
     "skill_mcp_dependency_install", "exec_permission_approvals", "request_permissions_tool",
 ];
 
-/// Features' old names. In the user's file one can beat the new name here.
+/// Features' old names. One of these in the user's file can take precedence over our setting of the new name.
 const OLD_NAMES: [(&str, &str); 4] =
     [("apps", "connectors"), ("memories", "memory_tool"), ("hooks", "codex_hooks"), ("multi_agent", "collab")];
 
@@ -56,7 +56,7 @@ pub(super) fn switch_off(config: &mut Overrides, settings: &Settings, facts: &Fa
         config.require(&["features", name], false)?;
     }
 
-    // It would hand commands the variables that tame Codex's own git, and break theirs.
+    // A snapshot would give commands the variables that restrict Codex's own git, and so break git for them.
     if facts.is_spawned && facts.version < SNAPSHOTS_FILTERED {
         config.require(&["features", SHELL_SNAPSHOT], false)?;
     }

@@ -24,7 +24,7 @@ fn listed(values: &[impl Serialize]) -> String {
     values.iter().map(|value| json!(value).to_string()).collect::<Vec<_>>().join(", ")
 }
 
-/// When Codex asks, and whom.
+/// Chooses the approval mode, and who reviews requests, from what the administrator allows.
 pub(super) fn approvals(
     settings: &Settings,
     facts: &Facts,
@@ -122,7 +122,7 @@ pub(super) fn check_managed(config: &Overrides, facts: &Facts) -> Result<()> {
     let managed = &facts.config.managed;
     for (path, value) in config.leaves() {
         let beaten = match path[..] {
-            // Ours only adds to theirs.
+            // Our exclusions are added to the administrator's, so neither list is lost.
             [POLICY, "exclude"] => None,
             [POLICY, "include_only"] if *value == json!([]) => None,
             [POLICY, "include_only"] if managed.get(&[POLICY, "filters"]).is_some() => Some(&[POLICY, "filters"][..]),

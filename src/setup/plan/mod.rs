@@ -48,7 +48,7 @@ pub(super) struct Plan {
 pub(super) struct Occasion {
     pub(super) has_policy: bool,
     pub(super) is_new_thread: bool,
-    /// Goes into the profile's name. Profiles of one name merge, so nobody may be able to guess it.
+    /// Goes into the profile's name, which must be unguessable because Codex merges profiles of the same name.
     pub(super) random: u64,
 }
 
@@ -73,8 +73,8 @@ pub(super) fn plan(settings: &Settings, facts: &Facts, occasion: Occasion) -> Re
     }
     limits::check_managed(&config, facts)?;
 
-    // Else a closed session's MCP servers live on for a minute. Codex 0.152 ignores this. A shared server keeps its
-    // delay: without one, a turn that fails during an outage is unloaded before its error is stored.
+    // Without this, a closed session's MCP servers live on for a minute. Codex 0.152 ignores the setting. A shared
+    // server keeps its delay, or a turn that fails during an outage would be unloaded before its error is stored.
     if facts.is_spawned && facts.config.thread_unload_delay_secs.is_none() {
         config.set(&["thread_unload_delay_secs"], 0.into());
     }

@@ -24,11 +24,11 @@ use crate::{
 pub(in crate::setup) const ISOLATED_PROFILE: &str = "codex-agent-isolated-";
 const PROFILE: &str = "codex-agent-";
 
-/// What Codex's `:minimal` opens and a deny can take back. On macOS that is nothing.
+/// The folders that Codex's `:minimal` preset opens on Linux, where a deny can close them again. On macOS it can't.
 const LINUX_SYSTEM: [&str; 8] =
     ["/bin", "/sbin", "/usr", "/etc", "/lib", "/lib64", "/nix/store", "/run/current-system"];
 
-/// On macOS `:minimal` also opens these, for writing too. Before that release no deny closes them.
+/// On macOS `:minimal` also opens these, for writing too. Before [`MACOS_CLOSES_TEMPORARY`] no deny closes them.
 const MACOS_TEMPORARY: [&str; 2] = ["/private/tmp", "/private/var/tmp"];
 const MACOS_CLOSES_TEMPORARY: Version = Version::new(0, 156, 0);
 
@@ -40,8 +40,9 @@ const PROTECTED: [&str; 4] = [".git", ".codex", ".agents", ".aws"];
 
 const PATTERN_CHARACTERS: [char; 4] = ['*', '?', '[', ']'];
 
-/// Its denies outlast a turn's `sandboxPolicy`, and keep commands that an allow rule lets through inside the sandbox.
-/// Only an isolated one may write, since that makes Codex trust a repository that isn't marked otherwise.
+/// A profile's denies outlast a turn's `sandboxPolicy`, and keep commands that an allow rule lets through inside the
+/// sandbox. Only an isolated session's profile may grant writing, since a profile that does makes Codex trust a
+/// repository that isn't marked as untrusted.
 #[derive(Default)]
 pub(in crate::setup) struct Profile {
     pub(in crate::setup) name: String,
@@ -215,7 +216,7 @@ impl Profile {
     }
 
     pub(super) fn select(&self, config: &mut Overrides, sandboxes: &Sandboxes) -> Result<()> {
-        // A turn that names one of the user's profiles leaves this one.
+        // A turn that names one of the user's profiles stops using ours, so that profile needs the denies too.
         if let Some(inherited) = sandboxes.inherited_profile().filter(|_| !self.denied.is_empty()) {
             let denied: Map<_, _> = self.denied.iter().map(|path| literal((path, "deny"))).collect();
             config.set(&["permissions", inherited, "filesystem"], denied.into());

@@ -20,7 +20,7 @@ pub(in crate::setup) enum Grant {
     Policy(SandboxPolicy),
     /// One of the user's permission profiles.
     Profile(String),
-    /// Nothing: any `sandboxPolicy` would drop the isolated profile's limits on reading.
+    /// No `sandboxPolicy` is sent, since any would drop the isolated profile's limits on reading.
     Isolated(Isolation),
 }
 
@@ -49,7 +49,7 @@ enum Unnamed {
     Sandbox(Sandbox),
     Profile(String),
     Isolated(Isolation),
-    /// The user has configured none, so Codex chooses by the folder's trust.
+    /// The user has configured no sandbox, so Codex chooses one by whether the folder is trusted.
     Undecided,
 }
 
@@ -197,7 +197,7 @@ impl Grant {
         }
     }
 
-    /// Whether a thread that has just opened needs nothing more.
+    /// Whether this is the sandbox that a thread opens with, so that a new thread has it already.
     pub(in crate::setup) fn is_opening_one(&self) -> bool {
         match self {
             Self::Policy(policy) => Access::of(policy).is_least(),

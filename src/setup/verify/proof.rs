@@ -75,7 +75,7 @@ async fn try_profile(program: &Path, facts: &Facts, profile: &Profile, cwd: &Pat
     unblock(move || judge(&output, &baits)).await
 }
 
-/// A place that this process can't write to has no bait, and needs none.
+/// Makes a folder with a file for the command to try to read. A place that this process can't write to needs none.
 fn lay_bait(place: &Path) -> Option<TempDir> {
     let folder = TempDir::with_prefix_in("codex-agent-", place).ok()?;
     fs::write(folder.path().join(BAIT), BAIT).ok().map(|()| folder)

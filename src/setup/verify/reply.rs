@@ -169,7 +169,7 @@ impl InForce {
         let within = if plan.grant.covers(&self.sandbox, self.profile.as_deref()) {
             self.check_approvals(plan)
         } else if plan.profile.is_some() && (is_isolated || access.sandbox == Sandbox::FullAccess) {
-            // What it has forgotten about reading can't be put back.
+            // The thread has lost its limits on reading, and Codex can't put those back.
             return Err(in_use(&format!("has {access}")));
         } else {
             Err(in_use(&format!("has {access}")))
