@@ -51,6 +51,8 @@ pub enum ErrorKind {
     Stalled,
     /// The run used more tokens than it was given, and was interrupted.
     TokenBudget,
+    /// The run cost more than it was given, or its cost could not be told, and it was interrupted.
+    CostBudget,
     /// A size limit was passed: a frame's, or that of a backlog nobody reads.
     Overflow,
     /// Codex exited or the connection broke.

@@ -20,6 +20,7 @@ pages! {
     policies,
     #[cfg(feature = "schema")]
     tools,
+    configuration,
     recipes,
     changes,
     #[cfg(feature = "websocket")]

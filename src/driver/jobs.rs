@@ -28,7 +28,7 @@ pub(crate) struct Handlers {
 }
 
 /// Tells whether a final answer is the value that the caller asked for.
-pub(crate) type AnswerCheck = fn(&str) -> Result<()>;
+pub(crate) type AnswerCheck = Arc<dyn Fn(&str) -> Result<()> + Send + Sync>;
 
 /// A request for the policy, or for a host tool.
 pub(super) struct Case {
@@ -55,8 +55,12 @@ pub(super) async fn decide(case: Case) {
 pub(super) async fn call_tool(case: Case) {
     let span = span_of(case.span).await;
     let ServerRequest::DynamicToolCall(call) = case.request.wire() else { return };
-    let Some(call) = case.handlers.upgrade().map(|handlers| handlers.tools.call(call)) else { return };
-    let result = to_raw_value(&call.instrument(span).await).ok();
+    let info =
+        case.connection.session(case.session, |session, _| session.call_info(&call.call_id, case.request.agent()));
+    let (Ok(info), Some(call)) = (info, case.handlers.upgrade().map(|handlers| handlers.tools.call(call))) else {
+        return;
+    };
+    let result = to_raw_value(&info.scope(call).instrument(span).await).ok();
     _ = case.connection.session(case.session, |session, cx| session.on_tool_result(case.job, result, cx));
 }
 
@@ -81,12 +85,14 @@ pub(super) async fn get_credentials(connection: Arc<Connection>, job: JobKey, re
 
 pub(super) fn check_answer(
     connection: Arc<Connection>,
+    session: SessionKey,
     run: TurnKey,
     check: Option<AnswerCheck>,
     text: String,
 ) -> impl Future<Output = ()> {
-    let unchecked = Error::new(ErrorKind::InvalidOutput, "parsing the final answer panicked, or the runtime shut down");
-    let mut verdict = Verdict { connection, run, result: Err(unchecked) };
+    let unchecked =
+        Error::new(ErrorKind::InvalidOutput, "checking the final answer panicked, or the runtime shut down");
+    let mut verdict = Verdict { connection, session, run, result: Err(unchecked) };
     async move {
         verdict.result = check.map_or(Ok(()), |check| check(&text));
         drop(verdict);
@@ -96,13 +102,14 @@ pub(super) fn check_answer(
 /// Ends the run however its check ends: by returning, by a panic, or with its runtime.
 struct Verdict {
     connection: Arc<Connection>,
+    session: SessionKey,
     run: TurnKey,
     result: Result<()>,
 }
 
 impl Drop for Verdict {
     fn drop(&mut self) {
-        self.connection.with(|engine| engine.on_answer_checked(self.run, self.result.clone()));
+        self.connection.with(|engine| engine.on_answer_checked(self.session, self.run, self.result.clone()));
     }
 }
 

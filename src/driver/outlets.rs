@@ -123,8 +123,9 @@ impl Outlets {
             Effect::Progress(run, progress) => {
                 let is_last = progress.outcome.is_some();
                 self.runs.entry(run).or_default().progress.send_replace(progress);
-                if is_last {
-                    self.runs.remove(&run);
+                // The caller's check may own a session, which must not be dropped under a lock.
+                if is_last && let Some(check) = self.runs.remove(&run).and_then(|run| run.check) {
+                    self.jobs.push(async move { drop(check) }.boxed());
                 }
             }
             Effect::Start(key, job) => self.start(key, job, connection.clone()),
@@ -160,9 +161,9 @@ impl Outlets {
                 self.cancellable(key, jobs::call_tool(case))
             }
             Job::GetCredentials(request) => jobs::get_credentials(connection, key, request).boxed(),
-            Job::CheckAnswer(run, text) => {
-                let check = self.runs.get(&run).and_then(|run| run.check);
-                jobs::check_answer(connection, run, check, text).boxed()
+            Job::CheckAnswer(session, run, text) => {
+                let check = self.runs.get(&run).and_then(|run| run.check.clone());
+                jobs::check_answer(connection, session, run, check, text).boxed()
             }
             Job::KillCommands(thread_id) => jobs::kill_commands(connection, key, thread_id).boxed(),
         };

@@ -126,18 +126,24 @@ impl Threads {
     /// Takes note of the sub-agents that an item of the thread at `parent` names, since nothing else announces them.
     /// Returns those that it has spawned.
     pub(super) fn on_item(&mut self, parent: Place, item: &ThreadItem, cx: &mut Context) -> Vec<Place> {
-        let (ids, name, spawns, is_ours) = match item {
+        let (ids, name, model, spawns, is_ours) = match item {
             ThreadItem::SubAgentActivity(activity) => {
                 let (name, spawns) =
                     (activity.agent_path.rsplit('/').next(), activity.kind == SubAgentActivityKind::Started);
-                (std::slice::from_ref(&activity.agent_thread_id), name, spawns, true)
+                (std::slice::from_ref(&activity.agent_thread_id), name, &activity.model, spawns, true)
             }
             ThreadItem::CollabAgentToolCall(call)
                 if call.tool != CollabAgentTool::Wait && call.tool != CollabAgentTool::CloseAgent =>
             {
                 let spawns = call.tool == CollabAgentTool::SpawnAgent;
                 // The other calls name threads of the model's choosing, which may be anybody's.
-                (&call.receiver_thread_ids[..], None, spawns, spawns || call.tool == CollabAgentTool::ResumeAgent)
+                (
+                    &call.receiver_thread_ids[..],
+                    None,
+                    &call.model,
+                    spawns,
+                    spawns || call.tool == CollabAgentTool::ResumeAgent,
+                )
             }
             _ => return Vec::new(),
         };
@@ -155,6 +161,7 @@ impl Threads {
             };
             let Some(place) = is_ours.then(|| self.add(agent, parent, cx)).flatten() else { continue };
             self[place].sandbox = self[parent].sandbox;
+            self[place].model = model.clone().filter(|model| !model.is_empty());
             if name.is_none() {
                 let waiter = self[place].waiter(Purpose::Name);
                 cx.call_urgently_retrying(&ThreadReadParams::new(id), &[STILL_STORING], waiter);

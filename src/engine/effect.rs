@@ -65,7 +65,7 @@ pub(crate) enum Job {
     /// Asks the client's credentials handler.
     GetCredentials(Arc<ServerRequest>),
     /// Parses a run's final answer as the type that the caller asked for.
-    CheckAnswer(TurnKey, String),
+    CheckAnswer(SessionKey, TurnKey, String),
     /// Kills the processes that a thread's commands have left.
     KillCommands(Arc<str>),
 }

@@ -20,6 +20,7 @@ mod limits;
 mod log_feed;
 mod openings;
 mod rejoin;
+mod repair;
 mod requests;
 mod routing;
 mod run;
@@ -54,6 +55,7 @@ pub(crate) use self::{
     effect::{Effect, Job, JobKey, Note, SessionKey, StreamKey, Ticket, TurnKey},
     limits::{Limits, SilenceLimits},
     openings::Opening,
+    repair::Repairs,
     requests::not_parked,
     run::{Progress, RunPlan},
     session::{Reservation, SessionState},
@@ -179,9 +181,11 @@ impl Engine {
         }
     }
 
-    pub(crate) fn on_answer_checked(&mut self, run: TurnKey, verdict: Result<()>) {
+    pub(crate) fn on_answer_checked(&mut self, session: SessionKey, run: TurnKey, verdict: Result<()>) {
         if let Some(conclusion) = self.cx.unchecked.remove(&run) {
             conclusion.announce(verdict, &mut self.cx);
+        } else {
+            _ = self.session(session, |session, _| session.on_answer_checked(run, verdict));
         }
     }
 

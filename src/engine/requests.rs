@@ -145,7 +145,9 @@ impl Requests {
         }
         let is_isolated = context.reach == Reach::Sandboxed;
         let request = Request::new(cx.new_request_id(), wire, context);
-        let breaks_isolation = is_isolated && !request.is_question() && request.kind() != Kind::HostTool;
+        // An isolated session has no MCP servers but those that its caller gave it.
+        let is_callers_tool = matches!(request.kind(), Kind::HostTool | Kind::McpTool);
+        let breaks_isolation = is_isolated && !request.is_question() && !is_callers_tool;
         // It holds the text as it came, and again as an action, as words and as a summary.
         let bytes = 4 * frame_bytes + size_of::<ServerRequest>();
         self.changes.push_back((asker, Change::Event(Event::Requested(request.clone()), bytes)));

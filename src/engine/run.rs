@@ -6,14 +6,15 @@ use std::{
 };
 
 use super::{
-    Context, Effect, Job, Note, OnStall, SessionKey, SilenceLimits, StreamKey, Ticket, TurnKey,
+    Context, Effect, Job, Note, OnStall, Repairs, SessionKey, SilenceLimits, StreamKey, Ticket, TurnKey,
     feed::{Feed, overflow},
+    repair::Next,
     steering::Steering,
     tally::{MAX_TURNED_DOWN, Tally},
 };
 use crate::{
     Error, ErrorKind, Event, Outcome, Result, Status,
-    event::{Report, backlog::Delivery},
+    event::{CostBudget, Report, backlog::Delivery},
     protocol::RequestId,
     rpc::{failure, later},
 };
@@ -24,6 +25,7 @@ pub(crate) struct RunPlan {
     pub(crate) id: Option<String>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) token_budget: Option<u64>,
+    pub(crate) cost_budget: Option<CostBudget>,
     pub(crate) silence: SilenceLimits,
     pub(crate) raw_frames: bool,
     /// The run has not completed unless a [`Job::CheckAnswer`] passes.
@@ -32,7 +34,15 @@ pub(crate) struct RunPlan {
 
 impl RunPlan {
     pub(crate) fn new(silence: SilenceLimits) -> Self {
-        Self { id: None, timeout: None, token_budget: None, silence, raw_frames: false, checks_answer: false }
+        Self {
+            id: None,
+            timeout: None,
+            token_budget: None,
+            cost_budget: None,
+            silence,
+            raw_frames: false,
+            checks_answer: false,
+        }
     }
 }
 
@@ -70,6 +80,9 @@ enum Owner {
 pub(super) struct RunState {
     pub(super) origin: Origin,
     pub(super) steering: Steering,
+    pub(super) repairs: Option<Repairs>,
+    /// The model has yet to read the untrusted text that the run began with.
+    pub(super) has_unread_text: bool,
     owner: Owner,
     plan: RunPlan,
     /// `None` if nobody reads the run's events.
@@ -92,6 +105,8 @@ impl RunState {
             origin,
             steering: Steering::new(origin == Origin::Caller),
             owner: if origin == Origin::Caller { Owner::Caller } else { Owner::Nobody },
+            repairs: None,
+            has_unread_text: false,
             feed: None,
             overflowed: false,
             published: Progress::default(),
@@ -215,6 +230,9 @@ impl RunState {
             let message =
                 format!("the run was interrupted after {used} tokens. Raise its budget of {budget} to let it finish");
             Error::new(ErrorKind::TokenBudget, message)
+        } else if let Some(cause) = self.plan.cost_budget.as_ref().and_then(|budget| budget.exceeded_by(&tally.report))
+        {
+            cause
         } else if tally.bytes > cx.limits.max_backlog_bytes {
             let message = "the run was interrupted because its denials and failures outgrew `max_backlog_bytes`";
             Error::new(ErrorKind::Overflow, message)
@@ -260,16 +278,23 @@ impl RunState {
         is_new.then_some(status)
     }
 
+    /// What becomes of the run now that its turn has completed. `None` if it was not to repair its answer.
+    pub(super) fn after_completion(&mut self) -> Option<Next> {
+        let next = self.repairs.as_mut()?.next();
+        self.plan.checks_answer = !matches!(next, Next::Finish { has_passed: true });
+        Some(next)
+    }
+
     /// Ends the run, and returns its outcome unless that has to wait for the answer to be checked.
-    ///
-    /// `traced` is the session, if it is traced.
     pub(super) fn conclude(
         mut self,
         key: TurnKey,
         mut report: Report,
-        traced: Option<SessionKey>,
+        session: SessionKey,
+        is_traced: bool,
         cx: &mut Context,
     ) -> Option<Outcome> {
+        let traced = is_traced.then_some(session);
         if self.overflowed {
             report.fail(overflow(cx.limits.max_backlog_bytes));
         }
@@ -281,7 +306,7 @@ impl RunState {
             return Some(conclusion.announce(Ok(()), cx));
         }
         conclusion.feed.iter_mut().for_each(|feed| feed.flush(cx));
-        cx.start(Job::CheckAnswer(key, conclusion.report.text.clone()));
+        cx.start(Job::CheckAnswer(session, key, conclusion.report.text.clone()));
         cx.unchecked.insert(key, conclusion);
         None
     }

@@ -81,6 +81,34 @@ impl Tally {
         self.bytes += bytes;
     }
 
+    pub(super) fn add_model_usage(&mut self, model: Option<&String>, used: Usage) {
+        if let Some(model) = model {
+            *self.report.usage_by_model.entry(model.clone()).or_default() += used;
+        }
+    }
+
+    /// Notes the id of a turn that has ended. A run is known by its first.
+    pub(super) fn add_turn(&mut self, id: Option<String>) {
+        match self.report.turn_id {
+            None => self.report.turn_id = id,
+            Some(_) => self.report.repair_turn_ids.extend(id),
+        }
+    }
+
+    /// The final answer so far.
+    pub(super) fn text(&self) -> &str {
+        match self.answer.as_deref() {
+            Some(ThreadItem::AgentMessage(message)) => &message.text,
+            Some(ThreadItem::ExitedReviewMode(review)) => &review.review,
+            _ => "",
+        }
+    }
+
+    /// Returns the id of the answer's item.
+    pub(super) fn discard_answer(&mut self) -> Option<String> {
+        self.answer.take().map(|item| item.id().to_owned())
+    }
+
     pub(super) fn add_refusal(&mut self, method: &str) {
         self.report.refused.push(method.into());
         self.bytes += method.len() + size_of::<String>();
@@ -95,11 +123,7 @@ impl Tally {
     }
 
     pub(super) fn into_report(self) -> Report {
-        let text = match self.answer.as_deref() {
-            Some(ThreadItem::AgentMessage(message)) => message.text.clone(),
-            Some(ThreadItem::ExitedReviewMode(review)) => review.review.clone(),
-            _ => String::new(),
-        };
+        let text = self.text().to_owned();
         let mut changed_files = Vec::from_iter(self.changed_files);
         changed_files.sort();
         Report { text, changed_files, ..self.report }

@@ -76,7 +76,7 @@ impl Rig {
         let Ok(Reservation::Made(run)) = self.with(|session, cx| session.reserve(&plan, cx)) else { panic!("busy") };
         let request = Outgoing::new("turn/start", &json!({})).unwrap();
         let bounds = Some(Bounds { sandbox, reach: Reach::WritesAnywhere });
-        let start = TurnStart { request, kind: TurnKind::Prompt(vec!["Go".into()]), bounds, model: None };
+        let start = TurnStart { bounds, ..TurnStart::new(request, TurnKind::Prompt(vec!["Go".into()])) };
         self.with(|session, cx| session.launch(run, start, true, cx));
         run
     }

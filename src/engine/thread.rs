@@ -51,6 +51,8 @@ pub(super) struct Thread {
     pub(super) turn: Option<Turn>,
     pub(super) items: OpenItems,
     pub(super) usage: UsageMeter,
+    /// The model of its next turn, unless that names another.
+    pub(super) model: Option<String>,
     pub(super) commands: Commands,
     /// The widest sandbox that the thread's latest turn may have. An unknown one counts as full access.
     pub(super) sandbox: Sandbox,
@@ -72,6 +74,7 @@ impl Thread {
             turn: None,
             items: OpenItems::default(),
             usage: UsageMeter::default(),
+            model: None,
             commands: Commands::default(),
             sandbox: Sandbox::FullAccess,
             address,
@@ -85,7 +88,8 @@ impl Thread {
         Waiter::Thread(self.address, purpose)
     }
 
-    pub(super) fn set_turn(&mut self, turn: Turn) -> &mut Turn {
+    pub(super) fn set_turn(&mut self, mut turn: Turn) -> &mut Turn {
+        turn.model.clone_from(&self.model);
         self.last_turn_was_stopped = false;
         self.turn.insert(turn)
     }
@@ -113,6 +117,9 @@ impl Thread {
     pub(super) fn request_turn(&mut self, cx: &mut Context) {
         let Some(turn) = &mut self.turn else { return };
         let Phase::Clearing { start, .. } = turn.enter(Phase::Reserved) else { return };
+        if start.model.is_some() {
+            (turn.model, self.model) = (start.model.clone(), start.model);
+        }
         let call = cx.call(start.request, Waiter::Thread(self.address, Purpose::StartTurn(turn.key)));
         turn.enter(Phase::Requested { kind: start.kind, call, held: Default::default() });
         self.unwanted = None;

@@ -2,7 +2,7 @@
 
 use std::{mem, time::Instant};
 
-use super::{Bounds, Context, TurnKey, run::RunState, tally::Tally};
+use super::{Bounds, Context, Repairs, TurnKey, run::RunState, tally::Tally};
 use crate::{
     Error, ErrorKind, Status,
     protocol::{self, TurnStatus},
@@ -18,8 +18,17 @@ pub(crate) struct TurnStart {
     pub(crate) kind: TurnKind,
     /// `None` for a turn that has the session's settings.
     pub(crate) bounds: Option<Bounds>,
-    /// The model that the call names, for tracing.
+    /// The model that the call names.
     pub(crate) model: Option<String>,
+    pub(crate) repairs: Option<Repairs>,
+    /// Untrusted text has just been added to the conversation, for this turn to read.
+    pub(crate) follows_untrusted_text: bool,
+}
+
+impl TurnStart {
+    pub(crate) fn new(request: Outgoing, kind: TurnKind) -> Self {
+        Self { request, kind, bounds: None, model: None, repairs: None, follows_untrusted_text: false }
+    }
 }
 
 /// How a turn gets its id.
@@ -121,6 +130,8 @@ pub(super) struct Turn {
     pub(super) key: TurnKey,
     pub(super) id: Option<String>,
     pub(super) tally: Tally,
+    /// The model that its usage is counted for, if that is known.
+    pub(super) model: Option<String>,
     /// A turn of the session's own thread is a run. A sub-agent's is not.
     pub(super) run: Option<Box<RunState>>,
     phase: Phase,
@@ -135,12 +146,18 @@ impl Turn {
             key: TurnKey(cx.serial()),
             id: None,
             tally: Tally::default(),
+            model: None,
             run: run.map(Box::new),
             phase,
             stop: None,
             doubts: Doubts::default(),
             start: StartReport::Awaited,
         }
+    }
+
+    /// The id that callers know its run by. After a repair that is still the first turn's.
+    pub(super) fn first_id(&self) -> Option<String> {
+        self.tally.report.turn_id.clone().or_else(|| self.id.clone())
     }
 
     pub(super) fn phase(&self) -> &Phase {
@@ -299,6 +316,13 @@ impl Turn {
         if self.ending().is_none() {
             cx.released.extend(self.held().into_iter().flat_map(|held| mem::take(&mut held.lines)));
             self.phase = Phase::Ended(Ending { status, error, interrupt_id: self.interrupt_id().cloned(), report_by });
+        }
+    }
+
+    /// The turn has completed, but its run was stopped before it could repair the answer.
+    pub(super) fn end_as_stopped(&mut self) {
+        if let (Phase::Ended(ending), Some(stop)) = (&mut self.phase, &self.stop) {
+            (ending.status, ending.error) = (Status::Interrupted, Some(stop.cause.clone()));
         }
     }
 

@@ -1,6 +1,7 @@
 //! What a run reports while it works, and the parts of its [`Outcome`].
 
 pub(crate) mod backlog;
+mod cost;
 mod cursor;
 mod delta;
 mod log;
@@ -13,7 +14,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::{cost::CostBudget, log::Log, outcome::Report, question::REPLY_TAG};
 pub use self::{
+    cost::{Price, Prices},
     cursor::Cursor,
     delta::{Delta, Phase, ReasoningDelta, ReasoningPart, TextDelta},
     log::{LogEntry, LogReader},
@@ -22,7 +25,6 @@ pub use self::{
     stream::Events,
     usage::Usage,
 };
-pub(crate) use self::{log::Log, outcome::Report, question::REPLY_TAG};
 use crate::{
     Error,
     policy::{Agent, Request, Ruling},
@@ -44,7 +46,8 @@ pub enum Event {
     },
     /// A piece of a message. A message that Codex did not stream arrives as one piece.
     Text(TextDelta),
-    /// Codex gave up on a half-streamed message, after a retry, a steer or an interrupt. Its text is void.
+    /// Codex gave up on a half-streamed message, after a retry, a steer or an interrupt; or an answer is being
+    /// repaired. Its text is void.
     #[non_exhaustive]
     Abandoned {
         /// The item whose [`Text`](Self::Text) events to take back.
@@ -96,7 +99,8 @@ pub enum Event {
         /// The size of the model's context window.
         context_window: Option<u64>,
     },
-    /// A request to the model failed, and Codex is trying again.
+    /// A request to the model failed, and Codex is trying again; or an answer is being
+    /// [repaired](crate::RunBuilder::repair).
     Retrying(Error),
     /// Something that a person may want to know. The run goes on.
     Warning(String),

@@ -1,10 +1,10 @@
 //! Where a run stands, and how it ended.
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{collections::BTreeMap, fmt, path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Question, Usage};
+use super::{Prices, Question, Usage};
 use crate::{
     Error, ErrorKind, Result,
     policy::{Agent, Request, Ruling},
@@ -91,6 +91,14 @@ pub(crate) struct Report {
     pub(crate) plan: Option<String>,
     pub(crate) usage: Usage,
     pub(crate) agent_usage: Usage,
+    /// Both of those, less what a model used that Codex did not name.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) usage_by_model: BTreeMap<String, Usage>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_review: bool,
+    /// The turns after the first, in which the run repaired its answer.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) repair_turn_ids: Vec<String>,
     pub(crate) changed_files: Vec<PathBuf>,
     pub(crate) failed_items: Vec<Arc<ThreadItem>>,
     pub(crate) denied: Vec<Denial>,
@@ -132,7 +140,7 @@ impl Outcome {
         self.0.id.as_deref()
     }
 
-    /// Codex's id for the turn, if it got as far as having one.
+    /// Codex's id for the turn, if it got as far as having one. Of a run that repaired its answer, it is the first's.
     pub fn turn_id(&self) -> Option<&str> {
         self.0.turn_id.as_deref()
     }
@@ -155,6 +163,17 @@ impl Outcome {
     /// The tokens that sub-agents used during this run.
     pub fn agent_usage(&self) -> Usage {
         self.0.agent_usage
+    }
+
+    /// What the run and its sub-agents cost at these prices, each model's tokens at its own.
+    ///
+    /// # Errors
+    ///
+    /// - [`InvalidInput`](crate::ErrorKind::InvalidInput): a model that was used has no price.
+    /// - [`Unsupported`](crate::ErrorKind::Unsupported): Codex did not report the usage, as of a review, or did not name
+    ///   a sub-agent's model.
+    pub fn cost(&self, prices: &Prices) -> Result<f64> {
+        prices.cost_of(&self.0)
     }
 
     /// The files that patches changed, sub-agents' too, sorted. Codex does not report what commands write.

@@ -1,6 +1,7 @@
 //! What a run is asked.
 
 mod image;
+mod untrusted;
 
 use std::{
     fmt,
@@ -13,6 +14,7 @@ use std::{
 use base64::{Engine, engine::general_purpose::STANDARD};
 
 use self::image::Format;
+pub(crate) use self::untrusted::Untrusted;
 use crate::{
     Error, ErrorKind, Result,
     protocol::{
@@ -51,6 +53,7 @@ enum Part {
     ImageBytes(Arc<[u8]>),
     ImageUrl(Arc<str>),
     DisabledSkill(String),
+    Untrusted(Untrusted),
 }
 
 impl Input {
@@ -62,6 +65,16 @@ impl Input {
     /// Adds text.
     pub fn text(self, text: impl Into<String>) -> Self {
         self.part(UserInput::Text(TextUserInput::new(text)))
+    }
+
+    /// Adds text that a stranger wrote, such as a ticket or a diff, under a name by which the prompt can refer to it.
+    ///
+    /// The model reads it before the prompt, as the output of a tool. So it has less authority than the prompt, and a
+    /// `$skill` in it invokes nothing. A model may still obey it: the sandbox and the policy are what limit the harm.
+    ///
+    /// It arrives whole, or the run fails. It counts towards the limit on text, and can't be part of a steer.
+    pub fn untrusted(self, name: impl Into<String>, text: impl AsRef<str>) -> Self {
+        self.with(Part::Untrusted(Untrusted { name: name.into(), text: text.as_ref().into() }))
     }
 
     /// Adds an image file of this machine. A relative path starts at this process's folder, not the session's.
@@ -106,6 +119,13 @@ impl Input {
         self
     }
 
+    /// Takes out the untrusted texts, which are not sent with the rest.
+    pub(crate) fn take_untrusted(&mut self) -> Result<Vec<Untrusted>> {
+        self.check_length()?;
+        let untrusted = |part| if let Part::Untrusted(text) = part { Some(text) } else { None };
+        Ok(self.0.extract_if(.., |part| matches!(part, Part::Untrusted(_))).filter_map(untrusted).collect())
+    }
+
     pub(crate) async fn prepare(self, remote: bool) -> Result<Vec<UserInput>> {
         self.check_text()?;
         let has_work = self.0.iter().any(|part| !matches!(part, Part::Ready(_)));
@@ -120,14 +140,22 @@ impl Input {
 
     fn check_text(&self) -> Result<()> {
         if self.0.iter().all(|part| part.text().is_some_and(|text| text.trim().is_empty())) {
-            return Err(invalid("the input is empty. Give it some text or an image".into()));
+            return Err(invalid("the input is empty. Give it some text of your own, or an image".into()));
         }
         if self.0.iter().filter_map(Part::text).any(|text| text.contains('\0')) {
             let message = "the input has a NUL character. If it was read from a UTF-16 file, convert that to UTF-8; \
                            else remove the NULs";
             return Err(invalid(message.into()));
         }
-        match self.0.iter().filter_map(Part::text).map(|text| text.chars().count()).sum() {
+        self.check_length()
+    }
+
+    fn check_length(&self) -> Result<()> {
+        let texts = self.0.iter().filter_map(|part| match part {
+            Part::Untrusted(untrusted) => Some(&*untrusted.text),
+            part => part.text(),
+        });
+        match texts.map(|text| text.chars().count()).sum() {
             ..=MAX_TEXT_CHARS => Ok(()),
             chars => Err(invalid(format!(
                 "the input has {chars} characters, and Codex takes {MAX_TEXT_CHARS}. Put the text in a file, and name that"
@@ -156,6 +184,7 @@ impl Part {
             Self::DisabledSkill(name) => {
                 Err(invalid(format!("skill {name:?} is off. Enable it in Codex's configuration")))
             }
+            Self::Untrusted(_) => Err(invalid("a steer can't carry untrusted text. Give it to the next run".into())),
         }
     }
 }
@@ -211,6 +240,7 @@ impl fmt::Debug for Part {
             Self::ImageBytes(bytes) => write!(f, "ImageBytes({} bytes)", bytes.len()),
             Self::ImageUrl(url) => write!(f, "ImageUrl({} bytes)", url.len()),
             Self::DisabledSkill(name) => write!(f, "DisabledSkill({name:?})"),
+            Self::Untrusted(Untrusted { name, text }) => write!(f, "Untrusted({name:?}, {} bytes)", text.len()),
         }
     }
 }

@@ -6,9 +6,11 @@
 
 #[cfg(feature = "schema")]
 mod fields;
+mod ranges;
 #[cfg(feature = "schema")]
 mod strict;
 
+pub(crate) use ranges::out_of_range;
 use serde::{Serialize, Serializer, ser::SerializeMap};
 use serde_json::{Value, value::RawValue};
 #[cfg(feature = "schema")]

@@ -16,10 +16,12 @@ pub(crate) fn refusal(method: &str, rpc: RpcError) -> Error {
     let is_broken_file = matches!(method, "config/read" | "configRequirements/read") && rpc.code == INTERNAL_ERROR;
     let (kind, remedy) = if let Some(remedy) = shortage(text) {
         (System, remedy)
+    } else if says(&["Cannot change this thread's model provider", "which is no longer configured"]) {
+        (Config, "Resume the thread with the provider that it started with, or fork it to change that")
     } else if says(&["failed to load config"]) || is_broken_file {
         (Config, "Fix Codex's configuration")
     } else if says(&["required MCP servers failed"]) {
-        (Config, "Correct the server's entry in `mcp_servers`, or take `required` off it")
+        (Config, "Correct the server, or do without it: see `McpServer::optional`, or take `required` off its entry")
     } else if says(&["failed to read session metadata"]) && !says(&["(os error"]) {
         (ThreadNotFound, "Codex never stored this thread, as happens when its disk is full. Start a new session")
     } else if says(&["is archived"]) {

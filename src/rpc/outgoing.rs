@@ -6,6 +6,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use crate::{Error, ErrorKind, Result, protocol::Method};
 
 /// A request or a notification, encoded before any lock is taken.
+#[derive(Clone)]
 pub(crate) struct Outgoing {
     pub(crate) method: String,
     pub(crate) params: Box<RawValue>,

@@ -3,16 +3,13 @@
 use std::{fmt, time::Duration};
 
 use futures::future::BoxFuture;
-use serde::Serialize;
-use serde_json::value::RawValue;
 
-use super::{Review, Run};
+use super::{Review, Run, prompt::Prompt, typed::Expected};
 use crate::{
-    Approval, Effort, Error, ErrorKind, Input, OnStall, Options, Outcome, Result, Sandbox, Session,
-    driver::AnswerCheck,
+    Approval, Effort, Error, ErrorKind, Input, OnStall, Options, Outcome, Prices, Result, Sandbox, Session,
     engine::{Reservation, RunPlan, TurnKind, TurnStart},
-    input::texts,
-    protocol::{Method, ReviewStartParams, ThreadCompactStartParams, TurnStartParams},
+    event::CostBudget,
+    protocol::{ReviewStartParams, ThreadCompactStartParams, ThreadInjectItemsParams},
     rpc::Outgoing,
 };
 
@@ -30,8 +27,7 @@ pub(super) struct Spec {
     task: Task,
     plan: RunPlan,
     options: Option<Options>,
-    schema: Option<Result<Box<RawValue>>>,
-    check: Option<AnswerCheck>,
+    pub(super) expected: Option<Expected>,
 }
 
 pub(crate) enum Task {
@@ -43,7 +39,7 @@ pub(crate) enum Task {
 impl RunBuilder {
     pub(crate) fn new(session: Session, task: Task) -> Self {
         let plan = RunPlan::new(session.client().connection().limits.silence);
-        Self { spec: Spec { session, task, plan, options: None, schema: None, check: None }, conclude: Ok }
+        Self { spec: Spec { session, task, plan, options: None, expected: None }, conclude: Ok }
     }
 }
 
@@ -61,6 +57,15 @@ impl<O: 'static> RunBuilder<O> {
     /// none for a review, which is refused a budget.
     pub fn token_budget(mut self, tokens: u64) -> Self {
         self.spec.plan.token_budget = Some(tokens);
+        self
+    }
+
+    /// Interrupts the run once it and its sub-agents have [cost](Outcome::cost) more than this. It ends with
+    /// [`ErrorKind::CostBudget`], and can overshoot as a [`token_budget`](Self::token_budget) can.
+    ///
+    /// If the run's model has no price, it fails before the turn. If a sub-agent's has none, it is interrupted.
+    pub fn cost_budget(mut self, amount: f64, prices: &Prices) -> Self {
+        self.spec.plan.cost_budget = Some(CostBudget { amount, prices: prices.clone() });
         self
     }
 
@@ -148,17 +153,14 @@ impl<O: 'static> IntoFuture for RunBuilder<O> {
 }
 
 impl Spec {
-    /// Has the model answer in this schema, and the run fail if its answer does not pass the check.
-    pub(super) fn expect_answer(&mut self, schema: Result<Box<RawValue>>, check: AnswerCheck) {
-        (self.schema, self.check, self.plan.checks_answer) = (Some(schema), Some(check), true);
-    }
-
-    async fn start(self, streamed: bool) -> Result<Run> {
+    async fn start(mut self, streamed: bool) -> Result<Run> {
+        let check = self.expected.as_ref().map(Expected::check);
+        self.plan.checks_answer = check.is_some();
         let (session, key) = (self.session.clone(), self.session.key());
         let connection = session.client().connection();
         let no_undo = session.no_undo().await;
         let handle = loop {
-            match connection.reserve(key, &self.plan, self.check)? {
+            match connection.reserve(key, &self.plan, check.clone())? {
                 Reservation::Made(run) => break session.handle(run),
                 Reservation::After(last) => drop(session.handle(last).finished().await),
             }
@@ -173,37 +175,38 @@ impl Spec {
     }
 
     async fn turn_start(self) -> Result<TurnStart> {
-        /// The schema goes around `Value`, which would sort its fields.
-        #[derive(Serialize)]
-        #[serde(rename_all = "camelCase")]
-        struct WithSchema {
-            #[serde(flatten)]
-            params: TurnStartParams,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            output_schema: Option<Box<RawValue>>,
-        }
-
         let (client, setup, thread_id) = (self.session.client(), self.session.setup(), self.session.id());
+        if let Some(budget) = &self.plan.cost_budget {
+            budget.check(&self.options.as_ref().and_then(|it| it.model.clone()).unwrap_or_else(|| setup.model()))?;
+        }
         let (request, kind) = match self.task {
-            Task::Prompt(input) => {
-                let (output_schema, input) = (self.schema.transpose()?, input.prepare(client.is_remote()).await?);
-                let has_options = self.options.is_some();
+            Task::Prompt(mut input) => {
+                let output_schema = self.expected.as_ref().map(Expected::schema).transpose()?;
+                let mut untrusted = Vec::new();
+                for text in input.take_untrusted()? {
+                    untrusted.extend(text.items(setup.tool_output_token_limit())?);
+                }
+                let (has_options, input) = (self.options.is_some(), input.prepare(client.is_remote()).await?);
                 let (params, bounds) =
                     setup.turn_params(client, thread_id, input, &self.options.unwrap_or_default()).await?;
                 if has_options {
                     self.session.rest();
                 }
-                let kind = TurnKind::Prompt(texts(&params.input).map(str::to_owned).collect());
-                let model = params.model.clone();
-                let request = Outgoing::new(TurnStartParams::METHOD, &WithSchema { params, output_schema })?;
-                return Ok(TurnStart { request, kind, bounds: Some(bounds), model });
+                let prompt = Prompt { params, output_schema, bounds };
+                let mut start = prompt.turn_start()?;
+                start.repairs = self.expected.and_then(|expected| expected.repairs(prompt));
+                start.follows_untrusted_text = !untrusted.is_empty();
+                if start.follows_untrusted_text {
+                    client.request(ThreadInjectItemsParams::new(untrusted, thread_id)).await?;
+                }
+                return Ok(start);
             }
-            _ if self.options.is_some() || self.schema.is_some() => {
+            _ if self.options.is_some() || self.expected.is_some() => {
                 let message = "a review or a compaction takes no settings or output type. Use `Session::configure`";
                 return Err(Error::new(ErrorKind::InvalidInput, message));
             }
-            Task::Review(_) if self.plan.token_budget.is_some() => {
-                let message = "Codex reports no usage for a review, so it can't have a token budget. Use `timeout`";
+            Task::Review(_) if self.plan.token_budget.is_some() || self.plan.cost_budget.is_some() => {
+                let message = "Codex reports no usage for a review, so it can't have a token budget or one of cost. Use `timeout`";
                 return Err(Error::new(ErrorKind::InvalidInput, message));
             }
             Task::Review(review) => {
@@ -215,7 +218,7 @@ impl Spec {
             Task::Compact => (Outgoing::typed(&ThreadCompactStartParams::new(thread_id))?, TurnKind::Announced),
         };
         setup.restore(client, thread_id).await?;
-        Ok(TurnStart { request, kind, bounds: None, model: None })
+        Ok(TurnStart { model: Some(setup.model()), ..TurnStart::new(request, kind) })
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod builder;
 mod handle;
+mod prompt;
 mod review;
 mod typed;
 

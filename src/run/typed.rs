@@ -1,10 +1,22 @@
 //! Runs whose final answer is a value.
 
-use serde::{Serialize, de::DeserializeOwned};
-use serde_json::value::RawValue;
+use std::{error::Error as _, sync::Arc};
 
-use super::RunBuilder;
-use crate::{Error, ErrorKind, Outcome, Result, policy::printable};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, value::RawValue};
+
+use super::{RunBuilder, prompt::Prompt};
+use crate::{
+    Error, ErrorKind, Outcome, Result,
+    driver::AnswerCheck,
+    engine::Repairs,
+    output::out_of_range,
+    policy::printable,
+    protocol::{TextUserInput, UserInput},
+};
+
+/// A parser's error may quote the answer, which is not to come back at length with the user's authority.
+const LONGEST_FEEDBACK_CHARS: usize = 1000;
 
 /// The final answer of a run as a value, and the rest of its outcome.
 #[derive(Clone, Debug, PartialEq)]
@@ -29,14 +41,82 @@ impl RunBuilder {
     /// As `output`, with a strict JSON Schema of the caller's own. The model writes each object's fields in the
     /// order of its `required` list.
     ///
-    /// Neither Codex nor this crate checks the answer against it: the answer only has to parse as a `T`.
+    /// Codex does not check the answer against it: the answer has to parse as a `T`, and with
+    /// [`repair`](RunBuilder::repair) to keep to its ranges.
     pub fn output_with_schema<T: DeserializeOwned>(self, schema: &(impl Serialize + ?Sized)) -> RunBuilder<Output<T>> {
         self.parsing(crate::output::ordered_schema(schema))
     }
 
     fn parsing<T: DeserializeOwned>(mut self, schema: Result<Box<RawValue>>) -> RunBuilder<Output<T>> {
-        self.spec.expect_answer(schema, |text| parse::<T>(text).map(drop));
+        let parses = |text: &str| parse::<T>(text).map(drop);
+        self.spec.expected = Some(Expected { schema, parses, checks: Vec::new(), repairs: None });
         RunBuilder { spec: self.spec, conclude }
+    }
+}
+
+impl<T: DeserializeOwned + 'static> RunBuilder<Output<T>> {
+    /// Tells the model what is wrong with its answer and asks again, up to this many times.
+    ///
+    /// With this, even with 0, an answer is also held to the schema's ranges: of numbers, and of the lengths of strings
+    /// and lists.
+    ///
+    /// Each attempt is a turn of the same run, with its settings, and within its timeout and budgets. The outcome adds
+    /// them up. Between two, the events have [`Abandoned`](crate::Event::Abandoned) and
+    /// [`Retrying`](crate::Event::Retrying).
+    pub fn repair(mut self, attempts: u32) -> Self {
+        self.spec.expected.iter_mut().for_each(|expected| expected.repairs = Some(attempts));
+        self
+    }
+
+    /// Adds a check of your own. An answer that it refuses is treated as one that did not parse, so with
+    /// [`repair`](Self::repair) the model reads the message. It should be quick, and may run twice on one answer.
+    pub fn check(mut self, check: impl Fn(&T) -> Result<(), String> + Send + Sync + 'static) -> Self {
+        let check = Arc::new(move |text: &str| check(&parse(text)?).map_err(unfit));
+        self.spec.expected.iter_mut().for_each(|expected| expected.checks.push(check.clone()));
+        self
+    }
+}
+
+/// What a run's final answer has to be.
+pub(super) struct Expected {
+    schema: Result<Box<RawValue>>,
+    parses: fn(&str) -> Result<()>,
+    checks: Vec<AnswerCheck>,
+    repairs: Option<u32>,
+}
+
+impl Expected {
+    pub(super) fn schema(&self) -> Result<Box<RawValue>> {
+        self.schema.clone()
+    }
+
+    pub(super) fn check(&self) -> AnswerCheck {
+        let schema = self.schema.as_ref().ok().filter(|_| self.repairs.is_some());
+        let ranges: Option<Value> = schema.and_then(|schema| serde_json::from_str(schema.get()).ok());
+        let (parses, checks) = (self.parses, self.checks.clone());
+        Arc::new(move |text| {
+            parses(text)?;
+            if let Some(schema) = &ranges {
+                out_of_range(schema, &parse(text)?).map_or(Ok(()), |problem| Err(unfit(problem)))?;
+            }
+            checks.iter().try_for_each(|check| check(text))
+        })
+    }
+
+    /// `first` is the run's own prompt, whose settings and schema each further one has.
+    pub(super) fn repairs(self, mut first: Prompt) -> Option<Repairs> {
+        first.params.input.clear();
+        Some(Repairs::new(self.repairs?, move |fault| {
+            // Only a check that panicked has no source, and the model can't mend that.
+            let problem = fault.source().ok_or_else(|| fault.clone())?.to_string();
+            let problem: String = printable(&problem).chars().take(LONGEST_FEEDBACK_CHARS).collect();
+            let text = format!(
+                "Your final answer was not accepted: {problem}\nAnswer again, with only JSON that fits the schema."
+            );
+            let mut prompt = first.clone();
+            prompt.params.input.push(UserInput::Text(TextUserInput::new(text)));
+            prompt.turn_start()
+        }))
     }
 }
 
@@ -49,12 +129,18 @@ fn conclude<T: DeserializeOwned>(outcome: Outcome) -> Result<Output<T>> {
 }
 
 fn parse<T: DeserializeOwned>(answer: &str) -> Result<T> {
-    serde_json::from_str(answer).map_err(|error| {
-        let cause = match answer {
-            "" => "the run gave no final answer".to_owned(),
-            _ => format!("the final answer is not the value that was asked for: {}", printable(&error.to_string())),
-        };
-        let message = format!("{cause}. See the error's `outcome()`, or run it again");
-        Error::new(ErrorKind::InvalidOutput, message).with_source(error)
+    serde_json::from_str(answer).map_err(|error| match answer {
+        "" => invalid_output("the run gave no final answer").with_source(error),
+        _ => unfit(error),
     })
+}
+
+fn unfit(problem: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+    let problem = problem.into();
+    let cause = format!("the final answer is not the value that was asked for: {}", printable(&problem.to_string()));
+    invalid_output(&cause).with_source(problem)
+}
+
+fn invalid_output(cause: &str) -> Error {
+    Error::new(ErrorKind::InvalidOutput, format!("{cause}. See the error's `outcome()`, or run it again"))
 }

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{Session, open::Opening};
 use crate::{
-    Approval, Client, Effort, Error, ErrorKind, Options, Policy, Result, Sandbox, Tool,
+    Approval, Client, Effort, Error, ErrorKind, McpServer, Options, Policy, Provider, Result, Sandbox, Tool,
     event::Log,
     protocol::Personality,
     setup::{Mode, Origin, Settings},
@@ -61,7 +61,7 @@ impl SessionBuilder {
     /// [`readable`](Self::readable). They write only [`writable`](Self::writable) folders and, with
     /// [`Sandbox::WorkspaceWrite`], the session's own. They have no network, and every request for more is denied. MCP
     /// servers, hooks, plugins, apps, sub-agents, skills and web search are off, and the checkout's `.codex` and
-    /// `AGENTS.md` are not loaded.
+    /// `AGENTS.md` are not loaded. What you give to [`mcp_server`](Self::mcp_server) and [`skills`](Self::skills) works.
     ///
     /// [`start`](Self::start) fails if any of that would not hold. Codex must run on Linux or macOS.
     pub fn isolated(mut self) -> Self {
@@ -153,12 +153,48 @@ impl SessionBuilder {
         self.options(Options::new().model(model))
     }
 
-    /// The model provider, by its id in Codex's configuration.
+    /// Where the model runs: a [`Provider`], or the id of one in Codex's configuration. On a resume it replaces the
+    /// reference's whole.
     ///
     /// Codex 0.166 refuses every run unless this is also the provider that it was started with.
-    pub fn provider(mut self, provider: impl Into<String>) -> Self {
-        self.settings.provider = Some(provider.into());
+    pub fn provider(mut self, provider: impl Into<Provider>) -> Self {
+        let Provider { id, endpoint } = provider.into();
+        (self.settings.provider, self.settings.endpoint) = (Some(id), endpoint);
         self
+    }
+
+    /// Gives this session an MCP server, in any set-up. It replaces whole one that was given under this name before.
+    ///
+    /// Every call to its tools goes to the [`policy`](Self::policy), and is denied without one. If the server can't
+    /// start, neither can the session, unless it is [`optional`](McpServer::optional).
+    pub fn mcp_server(mut self, name: impl Into<String>, server: McpServer) -> Self {
+        self.settings.mcp_servers.insert(name.into(), server);
+        self
+    }
+
+    /// Lays `<name>.config.toml` in Codex's home over the user's configuration, as `codex --profile` does.
+    ///
+    /// It counts as the user's configuration: it can't widen the set-up, and what this builder names comes first. It is
+    /// read again on each resume. Its `projects` are not loaded, and a hook in it that could answer in the policy's
+    /// place is refused.
+    pub fn profile(mut self, name: impl Into<String>) -> Self {
+        self.settings.profile = Some(name.into());
+        self
+    }
+
+    /// Gives this session the skills in a folder, each a sub-folder with a `SKILL.md`. A prompt invokes one as `$name`.
+    ///
+    /// It works in any set-up, and needs the experimental API. The folder becomes [`readable`](Self::readable). A
+    /// thread's folders are fixed when it starts.
+    pub fn skills(mut self, folder: impl AsRef<Path>) -> Self {
+        self.settings.skills.push(folder.as_ref().to_owned());
+        self.readable(folder)
+    }
+
+    /// Lets the thread have a [goal](Session::set_goal), which makes Codex start turns by itself. The model can then
+    /// set one too. An isolated session can't have goals.
+    pub fn goals(self) -> Self {
+        self.config("features.goals", true)
     }
 
     /// How hard the model reasons.
@@ -238,8 +274,8 @@ impl SessionBuilder {
     /// Overrides a key of `config.toml` for this session, as in `.config("model_verbosity", "low")`. Dots nest.
     ///
     /// A key that would undo the set-up fails [`start`](Self::start), and an isolated session takes only keys about the
-    /// model and `shell_environment_policy.set`. `features.goals` and `features.image_generation` are off unless they
-    /// are switched on here. Values are kept in the session's [`SessionRef`](crate::SessionRef).
+    /// model and `shell_environment_policy.set`. `features.image_generation` is off unless it is switched on here.
+    /// Values are kept in the session's [`SessionRef`](crate::SessionRef), except a provider's or an MCP server's keys.
     pub fn config(mut self, key: impl AsRef<str>, value: impl Into<Value>) -> Self {
         self.settings.config.set(&key.as_ref().split('.').collect::<Vec<_>>(), value.into());
         self
@@ -252,7 +288,8 @@ impl SessionBuilder {
     /// # Errors
     ///
     /// - [`ErrorKind::InvalidInput`]: a folder is missing, or settings contradict each other.
-    /// - [`ErrorKind::SignIn`], [`ErrorKind::Config`]: nobody is signed in, or Codex's configuration is broken.
+    /// - [`ErrorKind::SignIn`], [`ErrorKind::Config`]: nobody is signed in, Codex's configuration is broken, or
+    ///   an MCP server did not start.
     /// - [`ErrorKind::Sandbox`]: the sandbox does not work, an administrator forbids the set-up, or other settings are
     ///   in force.
     /// - [`ErrorKind::Unsupported`]: this Codex, or a connection without the experimental API, can't do what was asked.

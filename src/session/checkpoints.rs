@@ -128,9 +128,9 @@ impl Session {
         };
         let (ledger, noted) = (checkpoints.ledger.clone(), note.boxed().shared());
         let record = noted.clone().then(async move |_| {
-            run.finished().await;
+            let repairs = run.finished().await.0.repair_turn_ids.clone();
             // The run stays open in the ledger, so `diff` and `undo` meet the same error, and tell it.
-            if let Err(error) = ledger.with(|ledger| ledger.end()).await {
+            if let Err(error) = ledger.with(|ledger| ledger.repaired(repairs).and_then(|()| ledger.end())).await {
                 tracing::warn!(kind = ?error.kind(), "the workspace could not be recorded after a run");
             }
         });

@@ -2,6 +2,7 @@
 
 mod builder;
 mod checkpoints;
+mod goal;
 mod lease;
 mod log;
 mod open;
@@ -16,13 +17,13 @@ use std::{
 
 pub(crate) use self::checkpoints::Recorded;
 pub(crate) use self::lease::{Attach, ThreadLease};
-pub use self::{builder::SessionBuilder, reference::SessionRef, undo::Undo};
+pub use self::{builder::SessionBuilder, goal::Goal, reference::SessionRef, undo::Undo};
 use crate::{
-    Client, Events, Input, Options, Request, Result, Run, RunBuilder, RunHandle,
+    Client, Events, Input, Listing, Options, Request, Result, Run, RunBuilder, RunHandle,
     driver::{Following, Watched},
     engine::{SessionKey, StreamKey},
     policy::{Agent, Ruling},
-    protocol::RequestId,
+    protocol::{McpServerStatus, RequestId},
     run::{Review, Task},
     setup::Setup,
 };
@@ -42,7 +43,10 @@ struct Inner {
 
 impl Session {
     pub(crate) fn new(lease: ThreadLease, setup: Setup) -> Self {
-        _ = lease.client.connection().session(lease.key, |session, cx| session.activate(cx));
+        _ = lease.client.connection().session(lease.key, |session, cx| {
+            session.set_model(setup.model());
+            session.activate(cx);
+        });
         Self(Arc::new(Inner { lease, setup, checkpoints: OnceLock::new() }))
     }
 
@@ -120,6 +124,11 @@ impl Session {
     /// that Codex starts by itself.
     pub fn configure(&self, options: Options) -> Result<()> {
         self.0.setup.configure(options).inspect(|()| self.rest())
+    }
+
+    /// The session's MCP servers, configured ones too, each with its status and tools.
+    pub fn mcp_servers(&self) -> Listing<McpServerStatus> {
+        self.client().mcp_servers(Some(self.id()))
     }
 
     /// Codex's id for the thread.

@@ -14,7 +14,8 @@ use crate::{
 ///
 /// Codex forgets most settings when it unloads a thread, so they are kept here, and an isolated session comes back
 /// isolated. The policy and the tools' handlers are code: give them again. Whoever can edit a stored reference chooses
-/// the sandbox, so keep it where commands can't write. It holds your config overrides, and no variable's value.
+/// the sandbox, so keep it where commands can't write. It holds your config overrides, and no variable's value
+/// or [secret](crate::guide::configuration#secrets): a resume that lacks one says which.
 ///
 /// # Stored form
 ///
@@ -41,10 +42,12 @@ use crate::{
 /// | `cwd` | The session's folder. Required. |
 /// | `options` | `model`, `effort`, `sandbox`, `approval`, `summary`, `personality` and `serviceTier`, by Codex's names, and `planMode`. |
 /// | `network`, `ephemeral`, `checkpoints` | Booleans. |
-/// | `provider`, `instructions`, `baseInstructions` | Strings. |
-/// | `writable`, `readable`, `hidden` | Lists of paths. |
+/// | `provider`, `profile`, `instructions`, `baseInstructions` | Strings. |
+/// | `writable`, `readable`, `hidden`, `skills` | Lists of paths. |
 /// | `env`, `tools` | Lists of variables' names and of the thread's host tools. |
 /// | `config` | The overrides, as nested objects. |
+/// | `withheld` | A list of the overrides that were left out, since they hold keys. |
+/// | `endpoint`, `mcpServers` | The [`Provider`](crate::Provider), and each [`McpServer`](crate::McpServer) by name, with `"withheld"` for each secret. |
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct SessionRef {
@@ -62,7 +65,7 @@ impl SessionRef {
     }
 
     pub(super) fn with(thread_id: String, settings: Settings) -> Self {
-        Self { version: FormatVersion, thread_id, settings }
+        Self { version: FormatVersion, thread_id, settings: settings.without_secrets() }
     }
 
     /// Codex's id for the thread.

@@ -124,7 +124,9 @@ impl Session {
 
     /// The turn to cut the conversation before, and the runs' turns that go with it, oldest first.
     async fn turns_since(&self, first: Option<&str>) -> Result<(String, Vec<String>)> {
-        let (mut listed, mut turns) = (self.turns_newest_first(), Vec::new());
+        let repairs = self.checkpoints()?.with_ledger(|ledger| ledger.repairs()).await?;
+        let listed = self.turns_newest_first().try_filter(move |turn| ready(!repairs.contains(&turn.id)));
+        let (mut listed, mut turns) = (listed.boxed(), Vec::new());
         let mut next = listed.try_next().await?;
         while let Some(turn) = next {
             next = listed.try_next().await?;

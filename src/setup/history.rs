@@ -22,6 +22,9 @@ pub(super) fn check(source: &Source, settings: &Settings, tools: &[FunctionDynam
     if let Some(tool) = tools.iter().find(|tool| is_new(&tool.name)) {
         return Err(cannot("add", &tool.name));
     }
+    if settings.skills != source.settings.skills {
+        return Err(unsupported("Codex can't add a folder of skills to a stored thread; start a new session"));
+    }
     // Codex takes new ones, and shows the model the old ones until the history is compacted.
     if source.settings.is_complete() && settings.instructions != source.settings.instructions {
         return Err(unsupported("Codex can't change a thread's instructions; put them in a prompt, or start anew"));

@@ -13,7 +13,7 @@ use super::{
     Codex, InForce, Mode, Settings, Setup, history, invalid,
     look::{Facts, look},
     needs_experimental,
-    plan::{Occasion, Plan, plan},
+    plan::{Occasion, Plan, plan, services},
     unblock, unsupported,
     verify::{Found, prove, true_cause},
 };
@@ -21,7 +21,8 @@ use crate::{
     Error, Result, Version,
     policy::Reach,
     protocol::{
-        DynamicToolSpec, FunctionDynamicToolSpec, SandboxMode, ThreadForkParams, ThreadResumeParams, ThreadStartParams,
+        CapabilityRootLocation, DynamicToolSpec, EnvironmentCapabilityRootLocation, FunctionDynamicToolSpec,
+        SandboxMode, SelectedCapabilityRoot, ThreadForkParams, ThreadResumeParams, ThreadStartParams,
     },
 };
 
@@ -92,6 +93,8 @@ impl Prepared {
             )));
         } else if !tools.is_empty() && !codex.is_experimental() {
             return Err(needs_experimental("a host tool"));
+        } else if !settings.skills.is_empty() && !codex.is_experimental() {
+            return Err(needs_experimental("a folder of skills"));
         }
         match origin.source() {
             Some(source) => history::check(source, &settings, &tools)?,
@@ -122,7 +125,9 @@ impl Prepared {
         if self.settings.setup == Mode::Isolated {
             config["mcp_servers"] = Value::Null;
         }
-        config
+        // The plan has seen that these can be made.
+        let (own, rest) = (services::tables(&self.settings), serde_json::from_value(config));
+        own.unwrap_or_default().over(&rest.unwrap_or_default()).into()
     }
 
     pub(crate) fn cwd(&self) -> &Path {
@@ -160,6 +165,8 @@ impl Prepared {
                 params.ephemeral = Some(settings.ephemeral);
                 let tools = self.tools.iter().cloned().map(DynamicToolSpec::Function);
                 params.dynamic_tools = (!self.tools.is_empty()).then(|| tools.collect());
+                let roots = settings.skills.iter().enumerate().map(|(index, folder)| skills_root(index, folder));
+                params.selected_capability_roots = (!settings.skills.is_empty()).then(|| roots.collect());
                 ThreadRequest::Start(filled!(params))
             }
             Origin::Resume(source) => {
@@ -206,4 +213,10 @@ impl Prepared {
         }
         Ok(setup)
     }
+}
+
+/// Unlike Codex's extra roots for skills, these belong to one thread, and are stored with it.
+fn skills_root(index: usize, folder: &Path) -> SelectedCapabilityRoot {
+    let location = EnvironmentCapabilityRootLocation::new("local", folder.to_string_lossy());
+    SelectedCapabilityRoot::new(format!("application-{index}"), CapabilityRootLocation::Environment(location))
 }

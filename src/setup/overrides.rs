@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::invalid;
-use crate::Result;
+use crate::{Result, transport::Needs};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(transparent)]
@@ -56,6 +56,16 @@ impl Overrides {
             kept.set(&path, value.clone());
         }
         kept
+    }
+
+    /// The dotted keys of the values that hold a provider's or a server's key.
+    pub(super) fn holding_keys(&self) -> Vec<String> {
+        let holds_a_key = |(path, value): &(Vec<&str>, &Value)| {
+            let mut alone = Self::default();
+            alone.set(path, (*value).clone());
+            !Needs::of(&alone.0.into()).keys(|_| None).is_empty()
+        };
+        self.leaves().into_iter().filter(holds_a_key).map(|(path, _)| path.join(".")).collect()
     }
 
     /// Every value that is not a table with members, and the way to it.

@@ -1,14 +1,14 @@
 //! What the caller asked for, and the checks that need no Codex.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, Serialize};
 
-use super::{invalid, overrides::Overrides};
-use crate::{Approval, Options, Result, Sandbox};
+use super::{invalid, overrides::Overrides, plan::services};
+use crate::{Approval, McpServer, Options, Result, Sandbox, service::Endpoint};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +37,14 @@ pub(crate) struct Settings {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) provider: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) endpoint: Option<Endpoint>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) mcp_servers: BTreeMap<String, McpServer>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) profile: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) skills: Vec<PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) instructions: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) base_instructions: Option<String>,
@@ -44,6 +52,9 @@ pub(crate) struct Settings {
     pub(crate) env: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Overrides::is_empty")]
     pub(crate) config: Overrides,
+    /// The overrides that a reference has left out, as dotted keys.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(super) withheld: BTreeSet<String>,
     /// The thread's host tools, unless only its id is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) tools: Option<BTreeSet<String>>,
@@ -82,10 +93,15 @@ impl Settings {
             readable: Vec::new(),
             hidden: Vec::new(),
             provider: None,
+            endpoint: None,
+            mcp_servers: BTreeMap::new(),
+            profile: None,
+            skills: Vec::new(),
             instructions: None,
             base_instructions: None,
             env: BTreeSet::new(),
             config: Overrides::default(),
+            withheld: BTreeSet::new(),
             tools: None,
             ephemeral: false,
             checkpoints: false,
@@ -99,6 +115,15 @@ impl Settings {
         let setup = if setup == Mode::Isolated { setup } else { Mode::Default };
         let options = Options { sandbox: None, ..options };
         Self { setup, options, hidden, provider, instructions, base_instructions, tools, checkpoints, ..Self::new(cwd) }
+    }
+
+    /// The settings as they may be stored.
+    pub(crate) fn without_secrets(mut self) -> Self {
+        self.endpoint.iter_mut().for_each(Endpoint::forget_secrets);
+        self.mcp_servers.values_mut().for_each(McpServer::forget_secrets);
+        self.withheld.extend(self.config.holding_keys());
+        self.config = self.config.filtered(|path| !self.withheld.contains(&path.join(".")));
+        self
     }
 
     pub(super) fn has_full_access(&self) -> bool {
@@ -127,7 +152,14 @@ impl Settings {
             return Err(invalid(format!("`pass_env` takes one variable's name, and {name:?} is not one")));
         }
         self.check_config()?;
-        for path in [&mut self.cwd].into_iter().chain(&mut self.writable) {
+        let given: BTreeSet<_> = self.config.leaves().iter().map(|(path, _)| path.join(".")).collect();
+        if let Some(key) = std::mem::take(&mut self.withheld).difference(&given).next() {
+            return Err(invalid(format!("a reference does not store the key in {key:?}. Give it to `config` again")));
+        }
+        for (name, server) in &mut self.mcp_servers {
+            server.resolve_paths(remote).map_err(|problem| services::faulty_server(name, &problem))?;
+        }
+        for path in [&mut self.cwd].into_iter().chain(&mut self.writable).chain(&mut self.skills) {
             *path = if remote { server_folder(path)? } else { local_folder(path)? };
         }
         let stored: Vec<_> = stored.iter().flat_map(|it| it.readable.iter().chain(&it.hidden)).collect();
@@ -139,7 +171,7 @@ impl Settings {
                 *path = local_path(path)?;
             }
         }
-        for paths in [&mut self.writable, &mut self.readable, &mut self.hidden] {
+        for paths in [&mut self.writable, &mut self.readable, &mut self.hidden, &mut self.skills] {
             paths.sort();
             paths.dedup();
         }
@@ -158,6 +190,11 @@ impl Settings {
         }
         if isolated && options.approval.is_some_and(|approval| approval != Approval::Never) {
             return Err(invalid("an isolated session never asks, as an approval would undo it; drop `approval`"));
+        }
+        if !isolated && !self.mcp_servers.is_empty() && options.approval == Some(Approval::Never) {
+            return Err(invalid(
+                "with `Approval::Never`, calls to an MCP server can't reach the policy; drop `approval`",
+            ));
         }
         let names = [
             ("model", options.model.as_deref()),
@@ -200,15 +237,12 @@ impl Settings {
     pub(super) fn loads_like(&self, other: &Self) -> bool {
         let isolated_writes =
             |it: &Self| (it.setup == Mode::Isolated).then(|| (it.options.sandbox, it.writable.clone()));
-        (&self.instructions, &self.base_instructions, &self.env, &self.config, &self.readable, &self.hidden)
-            == (
-                &other.instructions,
-                &other.base_instructions,
-                &other.env,
-                &other.config,
-                &other.readable,
-                &other.hidden,
-            )
+        let loaded = |it: &Self| {
+            let it = it.clone().without_secrets();
+            let services = (it.endpoint, it.mcp_servers, it.profile);
+            (it.instructions, it.base_instructions, it.env, it.config, it.readable, it.hidden, services)
+        };
+        loaded(self) == loaded(other)
             && (other.setup != Mode::Isolated || isolated_writes(self) == isolated_writes(other))
     }
 }

@@ -37,6 +37,8 @@ pub(crate) struct Setup {
     sandboxes: Sandboxes,
     unnamed: Unnamed,
     experimental: bool,
+    has_goals: bool,
+    tool_output_token_limit: Option<usize>,
     hidden: BTreeSet<PathBuf>,
     /// Commands use it for as long as the session lives.
     _git_view: Option<GitView>,
@@ -116,7 +118,10 @@ impl Setup {
             summary: user.model_reasoning_summary,
             personality: user.personality.unwrap_or(Personality::Pragmatic),
         };
+        let has_goals = !plan.features_off.contains(&"goals") && user.features.get("goals") != Some(&false.into());
         let setup = Self {
+            has_goals: has_goals && !settings.ephemeral,
+            tool_output_token_limit: user.tool_output_token_limit,
             state: Mutex::new(State { options: settings.options.clone(), lingering, catalogue: Vec::new() }),
             settings,
             sandboxes: plan.sandboxes,
@@ -202,6 +207,14 @@ impl Setup {
         self.turn("", &changed, &Options::new())?;
         *state = changed;
         Ok(())
+    }
+
+    pub(crate) fn has_goals(&self) -> bool {
+        self.has_goals
+    }
+
+    pub(crate) fn tool_output_token_limit(&self) -> Option<usize> {
+        self.tool_output_token_limit
     }
 
     pub(crate) fn cwd(&self) -> &Path {

@@ -2,11 +2,14 @@
 //!
 //! Register a [`Tool`] when a session is built. Its calls pass through the session's [`Policy`](crate::Policy), run
 //! concurrently, and are dropped when the run ends. Bad arguments, errors and panics reach the model as a failed call.
+//! [`CallInfo`] tells a handler which session, run and sub-agent it serves.
 
+mod call;
 mod registry;
 
 use std::{fmt, sync::Arc};
 
+pub use call::CallInfo;
 use futures::{FutureExt, future::BoxFuture};
 pub(crate) use registry::Tools;
 use serde::{Serialize, de::DeserializeOwned};

@@ -36,6 +36,12 @@ pub(crate) struct Needs {
 }
 
 impl Needs {
+    pub(crate) fn of(table: &Value) -> Self {
+        let mut needs = Self::default();
+        needs.add(table);
+        needs
+    }
+
     /// Adds what any part of a configuration needs.
     pub(crate) fn add(&mut self, table: &Value) {
         for (key, value) in members(table) {
@@ -57,7 +63,12 @@ impl Needs {
                 ("http_headers" | "query_params" | "env", _) => {
                     self.keys.extend(texts(value).filter_map(|(name, text)| key_in(name, text)).map(Into::into));
                 }
-                ("base_url" | "url", Value::String(url)) => self.keys.extend(url_login(url).map(Into::into)),
+                ("base_url" | "url", Value::String(url)) => {
+                    let query = url.split_once('?').into_iter().flat_map(|(_, query)| query.split('&'));
+                    let in_query =
+                        query.filter_map(|pair| pair.split_once('=').and_then(|(name, it)| key_in(name, it)));
+                    self.keys.extend(url_login(url).into_iter().chain(in_query).map(Into::into));
+                }
                 ("model_provider", Value::String(id)) => self.add_built_in(id),
                 ("model_providers", _) => members(value).for_each(|(id, provider)| self.add_provider(id, provider)),
                 ("aws", Value::Object(_)) => self.add_aws(),
@@ -151,6 +162,10 @@ fn texts(table: &Value) -> impl Iterator<Item = (&str, &str)> {
 fn key_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
     if value.contains("://") {
         return url_login(value);
+    }
+    // These hold nothing else, whatever it looks like.
+    if ["authorization", "api-key"].iter().any(|header| name.eq_ignore_ascii_case(header)) {
+        return Some(value);
     }
     let path = Path::new(value);
     if path.has_root() || path.extension().is_some_and(|extension| extension.len() <= 4) {

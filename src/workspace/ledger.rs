@@ -50,6 +50,9 @@ struct Index {
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct Run {
     turn: String,
+    /// The further turns in which it repaired its answer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    repairs: Vec<String>,
     file: u64,
     end: End,
 }
@@ -116,9 +119,24 @@ impl Ledger {
     pub(crate) fn started(&self, turn: String) -> Result<()> {
         let (_lock, mut index) = (self.recorder.lock()?, self.index()?);
         let file = index.next_file();
-        index.runs.push(Run { turn, file, end: End::Open });
+        index.runs.push(Run { turn, repairs: Vec::new(), file, end: End::Open });
         index.runs.drain(..index.runs.len().saturating_sub(MAX_RUNS));
         self.save(&index)
+    }
+
+    /// Notes that the latest run went on in these turns.
+    pub(crate) fn repaired(&self, turns: Vec<String>) -> Result<()> {
+        if turns.is_empty() {
+            return Ok(());
+        }
+        let (_lock, mut index) = (self.recorder.lock()?, self.index()?);
+        index.runs.last_mut().into_iter().for_each(|run| run.repairs.clone_from(&turns));
+        self.save(&index)
+    }
+
+    /// The turns that are part of the run before them.
+    pub(crate) fn repairs(&self) -> Result<HashSet<String>> {
+        Ok(self.index()?.runs.into_iter().flat_map(|run| run.repairs).collect())
     }
 
     /// Records the workspace after the run.

@@ -183,3 +183,29 @@ async fn the_name_of_each_tool_that_codex_offers_the_model_is_refused() {
         assert_eq!(start.await.err().map(|error| error.kind()), Some(ErrorKind::InvalidInput), "{name}");
     }
 }
+
+#[tokio::test]
+async fn a_handler_learns_its_call_run_session_and_sub_agent() {
+    use codex_agent::tool::CallInfo;
+
+    let (sender, calls) = std::sync::mpsc::channel();
+    let tool = Tool::with_schema("who", "Tells.", json!({"type": "object"}), move |_: serde_json::Value| {
+        let sender = sender.clone();
+        async move { Ok(sender.send(CallInfo::current().unwrap()).map(|()| "told")?) }
+    });
+    let real = codex_agent::testing::RealCodex::builder().turn(|t| t.calls_tool("who", json!({})).says("Done."));
+    let (real, session) = crate::runs::open(real, |session| session.tool(tool.clone())).await;
+    let outcome = session.run("Ask.").id("job-7").await.unwrap();
+    let call = calls.try_recv().unwrap();
+    assert_eq!((&*call.session_id, call.run_id.as_deref(), call.agent), (session.id(), Some("job-7"), None));
+    assert!(call.turn_id.as_deref() == outcome.turn_id() && real.requests()[1].contains(&call.call_id));
+
+    let fake = codex_agent::testing::FakeCodex::new()
+        .turn(|t| t.spawns("helper", |t| t.calls_tool("who", json!({}))).waits_for_agents().says("Done."));
+    let client = codex_agent::Client::builder().connect(fake.transport()).await.unwrap();
+    let session = client.session(".").tool(tool).start().await.unwrap();
+    session.run("Delegate.").id("job-8").await.unwrap();
+    let call = calls.try_recv().unwrap();
+    assert_eq!((&*call.session_id, call.run_id.as_deref()), (session.id(), Some("job-8")));
+    assert_eq!((call.agent.unwrap().name.as_deref(), CallInfo::current()), (Some("helper"), None));
+}

@@ -174,6 +174,12 @@ pub(super) struct Turn {
     /// The model [default: the one in Codex's configuration]
     #[arg(long)]
     model: Option<String>,
+    /// The model's provider: its id in Codex's configuration, or the URL of a Responses API that needs no key
+    #[arg(long, value_name = "ID|URL")]
+    provider: Option<String>,
+    /// Lay NAME.config.toml in Codex's home over its configuration
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
     /// How hard the model reasons, such as low or high
     #[arg(long)]
     effort: Option<String>,
@@ -216,6 +222,8 @@ impl Turn {
             prompt: if self.prompt.as_deref() == Some("-") { Some(read_prompt()?) } else { self.prompt.clone() },
             cwd: self.cwd.clone(),
             model: self.model.clone(),
+            provider: self.provider.clone(),
+            profile: self.profile.clone(),
             effort: self.effort.clone().map(Effort::from),
             sandbox: self.sandbox,
             approval: self.approval,

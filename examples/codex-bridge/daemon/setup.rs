@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use codex_agent::{Approval, Client, Error, ErrorKind, Sandbox, Session, SessionBuilder, SessionRef};
+use codex_agent::{Approval, Client, Error, ErrorKind, Provider, Sandbox, Session, SessionBuilder, SessionRef};
 use tokio::time::{Instant, sleep};
 
 use crate::{
@@ -94,6 +94,13 @@ fn configure(mut session: SessionBuilder, record: &Record) -> SessionBuilder {
     session = session.policy(record.policy.clone().into_policy());
     if let Some(model) = &record.model {
         session = session.model(model);
+    }
+    if let Some(provider) = &record.provider {
+        session =
+            session.provider(if provider.contains("://") { Provider::compatible(provider) } else { provider.into() });
+    }
+    if let Some(profile) = &record.profile {
+        session = session.profile(profile);
     }
     if let Some(effort) = &record.effort {
         session = session.effort(effort.clone());

@@ -62,6 +62,10 @@ pub(crate) struct Record {
     pub(crate) state: State,
     pub(crate) cwd: PathBuf,
     pub(crate) model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) provider: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) profile: Option<String>,
     pub(crate) effort: Option<Effort>,
     #[serde(default, deserialize_with = "if_known")]
     pub(crate) sandbox: Option<Sandbox>,
@@ -122,6 +126,8 @@ impl Record {
             state: State::Starting,
             cwd: PathBuf::new(),
             model: None,
+            provider: None,
+            profile: None,
             effort: None,
             sandbox: None,
             approval_policy: None,
@@ -156,6 +162,8 @@ impl Record {
             turn_id,
             cwd,
             model,
+            provider,
+            profile,
             effort,
             sandbox,
             approval_policy,
@@ -171,6 +179,8 @@ impl Record {
             turn_id,
             cwd,
             model,
+            provider,
+            profile,
             effort,
             sandbox,
             approval_policy,

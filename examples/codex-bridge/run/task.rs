@@ -20,6 +20,11 @@ pub(crate) struct Task {
     pub(crate) cwd: Option<PathBuf>,
     /// The model. The default is the one in Codex's configuration.
     pub(crate) model: Option<String>,
+    /// The model's provider: its id in Codex's configuration, or the URL of a Responses API that needs no key. Only if
+    /// the user asks for it.
+    pub(crate) provider: Option<String>,
+    /// A named profile of Codex's configuration.
+    pub(crate) profile: Option<String>,
     /// How hard the model reasons, such as low or high.
     #[schemars(with = "Option<String>")]
     pub(crate) effort: Option<Effort>,
@@ -51,11 +56,22 @@ impl Task {
     /// Refuses what no run could take, and makes the folder absolute, which only the caller's process can do.
     pub(crate) fn checked(mut self) -> Result<Self> {
         let effort = self.effort.as_ref().map(Effort::as_str);
-        for (name, value) in [("prompt", self.prompt.as_deref()), ("model", self.model.as_deref()), ("effort", effort)]
-        {
+        for (name, value) in [
+            ("prompt", self.prompt.as_deref()),
+            ("model", self.model.as_deref()),
+            ("effort", effort),
+            ("provider", self.provider.as_deref()),
+            ("profile", self.profile.as_deref()),
+        ] {
             if value.is_some_and(|value| value.trim().is_empty()) {
                 return Err(Failure::refused(format!("the {name} is empty")));
             }
+        }
+        // The record is stored and shown.
+        if self.provider.as_ref().is_some_and(|provider| provider.contains(['?', '@'])) {
+            return Err(Failure::refused(
+                "a provider's URL can't have a login or a query; put that provider in a profile",
+            ));
         }
         self.check_sandbox(self.isolated, self.sandbox, self.network)?;
         self.cwd = self.cwd.as_deref().map(physical_folder).transpose()?;
@@ -69,6 +85,8 @@ impl Task {
         record.inherit = !record.isolated && self.inherit.unwrap_or(record.inherit);
         record.cwd = physical_folder(self.cwd.as_ref().unwrap_or(&record.cwd))?;
         record.model = self.model.clone().or(record.model.take());
+        record.provider = self.provider.clone().or(record.provider.take());
+        record.profile = self.profile.clone().or(record.profile.take());
         record.effort = self.effort.clone().or(record.effort.take());
         record.policy = Rules::all(Mode::Ask).with(&record.policy).with(&self.policy);
         (record.sandbox, record.approval_policy, record.network) = if record.isolated {

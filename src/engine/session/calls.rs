@@ -6,7 +6,7 @@ use super::{SessionState, Stage};
 use crate::{
     Error, ErrorKind, Request, Result,
     engine::{
-        Bounds, Context, JobKey, Note, RunPlan, StreamKey, Ticket, TurnKey, TurnStart,
+        Bounds, Context, JobKey, Note, RunPlan, StreamKey, Ticket, TurnKey, TurnKind, TurnStart,
         agents::{OWN, Place},
         cannot_steer,
         context::{Purpose, Waiter},
@@ -19,6 +19,7 @@ use crate::{
     policy::{Agent, Ruling},
     protocol::{RequestId, TurnSteerParams, UserInput},
     rpc::Outgoing,
+    tool::CallInfo,
 };
 
 pub(crate) enum Reservation<R = TurnKey> {
@@ -65,12 +66,15 @@ impl SessionState {
     pub(crate) fn launch(
         &mut self,
         key: TurnKey,
-        start: TurnStart,
+        mut start: TurnStart,
         streamed: bool,
         cx: &mut Context,
     ) -> Option<StreamKey> {
         let turn = self.threads[OWN].live_turn(key)?;
-        let by = cx.clock.after(turn.run.as_ref()?.plan().silence.start_timeout);
+        let run = turn.run.as_mut()?;
+        (run.repairs, run.has_unread_text) = (start.repairs.take(), start.follows_untrusted_text);
+        turn.tally.report.is_review = matches!(start.kind, TurnKind::Review);
+        let by = cx.clock.after(run.plan().silence.start_timeout);
         turn.enter(Phase::Clearing { start: Box::new(start), by });
         turn.run.as_mut().filter(|_| streamed).map(|run| run.add_reader(self.key, cx))
     }
@@ -92,6 +96,24 @@ impl SessionState {
         run.steering.on_sent(ticket, params.input);
         cx.call(request, Waiter::Steer(self.key, ticket));
         Ok(ticket)
+    }
+
+    /// Names the model that the session opened with.
+    pub(crate) fn set_model(&mut self, model: String) {
+        let own = &mut self.threads[OWN];
+        own.turn.iter_mut().for_each(|turn| turn.model = Some(model.clone()));
+        own.model = Some(model);
+    }
+
+    pub(crate) fn call_info(&self, call_id: &str, agent: Option<&Agent>) -> CallInfo {
+        let own = &self.threads[OWN];
+        CallInfo {
+            call_id: call_id.to_owned(),
+            session_id: own.id.to_string(),
+            run_id: own.turn.as_ref().and_then(|turn| turn.run.as_ref()?.plan().id.clone()),
+            turn_id: own.turn.as_ref().and_then(Turn::first_id),
+            agent: agent.cloned(),
+        }
     }
 
     pub(crate) fn parked(&self) -> Vec<Request> {

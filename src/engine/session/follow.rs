@@ -132,7 +132,7 @@ impl SessionState {
             || Error::new(ErrorKind::NotPending, "no turn is under way. See `Session::follow` for the latest one");
         let error = Some(lookup.clone().err().unwrap_or_else(gone));
         run.tell_follower(lookup, cx);
-        run.conclude(key, Report { status: Status::Failed, error, ..Report::default() }, None, cx);
+        run.conclude(key, Report { status: Status::Failed, error, ..Report::default() }, self.key, false, cx);
     }
 }
 

@@ -197,6 +197,8 @@ impl SessionState {
         match notification {
             ThreadTokenUsageUpdated(update) => _ = thread.usage.update(&update.token_usage, true),
             ThreadReverted(_) => thread.usage.revert(),
+            ThreadSettingsUpdated(update) => thread.model = Some(update.thread_settings.model.clone()),
+            ModelRerouted(change) => thread.turn.iter_mut().for_each(|turn| turn.model = Some(change.to_model.clone())),
             ThreadGoalUpdated(_) if place == OWN => self.own_settings.on_goal(),
             // A policy must judge the patch as it is now, not as it began.
             FileChangePatchUpdated(update) => thread.items.update_patch(&update.item_id, &update.changes),
@@ -249,7 +251,24 @@ impl SessionState {
         if let (ThreadItem::UserMessage(message), OWN, Scope::Turn) = (&*item, place, scope) {
             self.run().into_iter().for_each(|run| run.steering.on_user_message(&message.content));
         }
+        if place == OWN && scope == Scope::Turn {
+            self.guard_unread_text(&item, cx);
+        }
         self.find_agents(place, &item, cx);
+    }
+
+    /// A compaction comes before the turn takes its prompt, and drops the untrusted text that was added for that.
+    fn guard_unread_text(&mut self, item: &ThreadItem, cx: &mut Context) {
+        let Some(run) = self.run().filter(|run| run.has_unread_text) else { return };
+        match item {
+            ThreadItem::UserMessage(_) => run.has_unread_text = false,
+            ThreadItem::ContextCompaction(_) => {
+                let message = "the run was interrupted because the conversation is full, and compacting it would drop \
+                               the untrusted text. Call `Session::compact`, and run it again";
+                self.threads[OWN].stop(Error::new(ErrorKind::ContextOverflow, message), cx);
+            }
+            _ => {}
+        }
     }
 
     fn on_item_completed(&mut self, place: Place, scope: Scope, item: Arc<ThreadItem>, bytes: usize, cx: &mut Context) {
@@ -291,7 +310,9 @@ impl SessionState {
         let thread = &mut self.threads[place];
         let may_repeat = thread.turn.as_ref().is_none_or(|turn| turn.is_stopping() || !turn.tally.has_output);
         let (Some(used), Some(turn)) = (thread.usage.update(update, may_repeat), &mut thread.turn) else { return };
+        let model = turn.model.clone();
         turn.tally.report.usage += used;
+        turn.tally.add_model_usage(model.as_ref(), used);
         let event = Event::Usage {
             run: turn.tally.report.usage,
             session: Usage::from_wire(&update.total),
@@ -299,6 +320,7 @@ impl SessionState {
         };
         if let Some(turn) = self.threads[OWN].turn.as_mut().filter(|_| place != OWN) {
             turn.tally.report.agent_usage += used;
+            turn.tally.add_model_usage(model.as_ref(), used);
         }
         self.note_work(place, cx);
         self.emit(place, Audience::Run, event, 0, cx);

@@ -5,6 +5,7 @@
 mod calls;
 mod follow;
 mod frames;
+mod repairing;
 
 use std::{mem, path::PathBuf, sync::Arc, task::Poll};
 
@@ -210,8 +211,7 @@ impl SessionState {
         for place in self.threads.places() {
             self.threads[place].advance(cx);
             if self.wind_up(place, cx) {
-                self.finish_turn(place, cx);
-                any_finished = true;
+                any_finished |= self.repair_or_finish(place, cx);
             }
         }
         self.requests.ask_policy(cx);
@@ -285,17 +285,22 @@ impl SessionState {
         }
     }
 
-    /// Reports the ending of the turn at `place`, and frees its thread.
-    fn finish_turn(&mut self, place: Place, cx: &mut Context) {
+    /// Reports what the turn at `place` leaves undone.
+    fn close_turn(&mut self, place: Place, cx: &mut Context) {
         self.requests.close_turn(place, cx);
         self.report_requests(cx);
         self.abandon_message(place, cx);
         self.report_lost_steers(place, cx);
+    }
+
+    /// Reports the ending of the turn at `place`, and frees its thread.
+    fn finish_turn(&mut self, place: Place, cx: &mut Context) {
+        self.close_turn(place, cx);
         let Some(mut turn) = self.threads[place].take_turn() else { return };
         let Phase::Ended(ending) = turn.enter(Phase::Reserved) else { return };
         let listed_bytes = turn.tally.bytes;
-        let mut report =
-            Report { status: ending.status, error: ending.error, turn_id: turn.id, ..turn.tally.into_report() };
+        turn.tally.add_turn(turn.id);
+        let mut report = Report { status: ending.status, error: ending.error, ..turn.tally.into_report() };
         let bytes = report.text.len();
         let Some(run) = turn.run else {
             return self.emit(place, Audience::Run, Event::Finished(Outcome(Arc::new(report))), bytes, cx);
@@ -306,7 +311,7 @@ impl SessionState {
             log.push_ending(turn.key, bytes + listed_bytes, cx);
         }
         let is_shared = run.is_shared();
-        let outcome = run.conclude(turn.key, report, self.is_traced.then_some(self.key), cx);
+        let outcome = run.conclude(turn.key, report, self.key, self.is_traced, cx);
         if let Some(outcome) = outcome.filter(|_| is_shared) {
             self.subscribers.push(&Event::Finished(outcome), bytes);
         }
@@ -367,9 +372,9 @@ impl SessionState {
     }
 
     fn publish_progress(&mut self, cx: &mut Context) {
-        let Some(Turn { run: Some(run), key, id, .. }) = &mut self.threads[OWN].turn else { return };
+        let Some(Turn { run: Some(run), key, id, tally, .. }) = &mut self.threads[OWN].turn else { return };
         let parked = self.requests.parked().map(|request| request.id().clone()).collect();
-        if let Some(status) = run.publish(*key, id.as_ref(), parked, cx) {
+        if let Some(status) = run.publish(*key, tally.report.turn_id.as_ref().or(id.as_ref()), parked, cx) {
             self.emit(OWN, Audience::Run, Event::Status(status), 0, cx);
         }
     }

@@ -32,6 +32,7 @@ pub(in crate::setup) struct UserConfig {
     pub(in crate::setup) model_reasoning_summary: Option<ReasoningSummary>,
     pub(in crate::setup) personality: Option<Personality>,
     pub(in crate::setup) thread_unload_delay_secs: Option<u64>,
+    pub(in crate::setup) tool_output_token_limit: Option<usize>,
     pub(in crate::setup) sqlite_home: Option<PathBuf>,
     pub(in crate::setup) windows: Windows,
     /// Every key, those above included.
@@ -135,6 +136,10 @@ impl UserConfig {
     /// Whether the model is told to search the notes that Codex keeps of earlier threads.
     pub(super) fn remembers(&self) -> bool {
         ["memories", "memory_tool"].iter().any(|name| self.features.get(*name) == Some(&Value::Bool(true)))
+    }
+
+    pub(in crate::setup) fn has_provider(&self, id: &str) -> bool {
+        self.model_providers.contains_key(id)
     }
 
     /// Whether the provider is one that signs in by itself. Codex answers for its default provider only.

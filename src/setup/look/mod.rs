@@ -5,6 +5,7 @@ mod config;
 mod credentials;
 mod files;
 mod host;
+mod named_config;
 mod survey;
 
 use std::{
@@ -25,7 +26,10 @@ pub(super) use self::{
     host::Host,
     survey::first_line,
 };
-use super::{Codex, Mode, Settings, codex::System, git_view::GitView, invalid, unsafe_here, verify::broken_sandbox};
+use super::{
+    Codex, Mode, Settings, codex::System, git_view::GitView, invalid, overrides::Overrides, unsafe_here,
+    verify::broken_sandbox,
+};
 use crate::{
     ErrorKind, Result, Version,
     policy::printable,
@@ -50,6 +54,8 @@ pub(super) struct Facts {
     pub(super) config: UserConfig,
     /// The user's part of it alone, where a repository may add to it and must not take from it.
     pub(super) own_config: Option<UserConfig>,
+    /// The named profile, which is part of both.
+    pub(super) named_config: Overrides,
     pub(super) requirements: Option<ConfigRequirements>,
     pub(super) approving_hooks: ApprovingHooks,
     pub(super) windows_sandbox: Option<WindowsSandboxReadiness>,
@@ -76,7 +82,11 @@ pub(super) enum ApprovingHooks {
 
 /// Asks Codex all at once, and then looks at the files that its answers point to.
 pub(super) async fn look(codex: &dyn Codex, settings: &Settings, has_policy: bool) -> Result<Facts> {
-    let (mode, cwd, overrides) = (settings.setup, &*settings.cwd, &settings.config);
+    let named_config = match &settings.profile {
+        Some(name) => named_config::read(codex, name).await?,
+        None => Overrides::default(),
+    };
+    let (mode, cwd, overrides) = (settings.setup, &*settings.cwd, &settings.config.over(&named_config).into());
     let (is_isolated, is_inherited) = (mode == Mode::Isolated, mode == Mode::Inherit);
     let find_host = || Host::find(codex);
     let on_windows = codex.system() == System::Windows;
@@ -98,6 +108,7 @@ pub(super) async fn look(codex: &dyn Codex, settings: &Settings, has_policy: boo
         is_spawned: codex.launch().is_some(),
         config,
         own_config,
+        named_config,
         requirements: limits.requirements,
         approving_hooks: approving_hooks.unwrap_or_default(),
         windows_sandbox: readiness.map(|readiness| readiness.status),

@@ -33,7 +33,11 @@ pub(super) fn approvals(
     let limits = facts.requirements.as_ref();
     let modes = limits.and_then(|limits| limits.allowed_approval_policies.as_deref());
     let is_allowed = |approval: Approval| modes.is_none_or(|modes| modes.contains(&approval.wire()));
+    // A Codex that never asks keeps the calls to an MCP server from the policy.
+    let has_servers = !settings.mcp_servers.is_empty();
     let approval = match settings.setup {
+        Mode::Isolated if has_servers => Some(Approval::OnRequest),
+        Mode::Inherit if has_servers => Some(settings.options.approval.unwrap_or_default()),
         Mode::Default => Some(settings.options.approval.unwrap_or_default()),
         // If Codex must ask, an isolated session denies by itself.
         Mode::Isolated => Some(if is_allowed(Approval::Never) { Approval::Never } else { Approval::OnRequest }),

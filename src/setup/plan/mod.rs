@@ -7,6 +7,7 @@ mod features;
 mod limits;
 mod profile;
 mod sandboxes;
+pub(super) mod services;
 #[cfg(all(test, unix))]
 mod tests;
 
@@ -71,6 +72,7 @@ pub(super) fn plan(settings: &Settings, facts: &Facts, occasion: Occasion) -> Re
         Mode::Isolated => ignore_the_checkout(&mut config, facts, &cwd)?,
         Mode::Inherit => {}
     }
+    services::plan(&mut config, settings, facts)?;
     limits::check_managed(&config, facts)?;
 
     // Without this, a closed session's MCP servers live on for a minute. Codex 0.152 ignores the setting. A shared
@@ -89,6 +91,8 @@ pub(super) fn plan(settings: &Settings, facts: &Facts, occasion: Occasion) -> Re
         config.set(&[key], value);
     }
 
+    let config = config.over(&named_config(settings, facts, occasion, profile.is_some())?).into();
+
     // On a resume, Codex's choice could be whatever the last run had.
     let codex_chooses = sandboxes.is_undecided() && options.sandbox.is_none() && occasion.is_new_thread;
     Ok(Plan {
@@ -102,6 +106,19 @@ pub(super) fn plan(settings: &Settings, facts: &Facts, occasion: Occasion) -> Re
         reviewer,
         features_off,
     })
+}
+
+/// What is sent of the named profile, beneath all else that is planned.
+fn named_config(settings: &Settings, facts: &Facts, occasion: Occasion, has_permissions: bool) -> Result<Overrides> {
+    let answers_to_policy = settings.setup == Mode::Default || (settings.setup == Mode::Inherit && occasion.has_policy);
+    // Codex lists only the hooks in its own layers, so these can't be switched off one by one.
+    if answers_to_policy && facts.named_config.get(&["hooks", "PermissionRequest"]).is_some() {
+        return Err(super::invalid(
+            "the profile has a hook that could answer in the policy's place. Move it to config.toml",
+        ));
+    }
+    // Beside `default_permissions` in one layer, it would leave Codex to choose between them.
+    Ok(facts.named_config.filtered(|path| !has_permissions || path != ["sandbox_mode"]))
 }
 
 /// An MCP tool that calls itself read-only, or that the user approved once, would run unasked and unsandboxed.

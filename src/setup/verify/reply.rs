@@ -95,7 +95,9 @@ impl InForce {
         match origin {
             Origin::Resume(source) if was_in_use => {
                 if !settings.loads_like(&source.settings) {
-                    return Err(in_use("can't take other instructions, variables, paths or config overrides"));
+                    return Err(in_use(
+                        "can't take other instructions, variables, paths, services or config overrides",
+                    ));
                 }
                 folder?;
                 self.check_joined(codex, settings, plan).await

@@ -272,6 +272,7 @@ impl Stage {
     }
 
     fn spawn(&self, id: &str, settings: Settings, name: &str, story: Story, form: AgentForm) -> Result<Returned> {
+        let model = settings.wire["model"].clone();
         let (peer, tools, parent) =
             self.with_thread(|thread| (thread.peer, thread.tools.clone(), thread.info.clone()))?;
         let root_turn = self.with_live(|live| live.turn["rootTurnId"].clone())?;
@@ -285,10 +286,10 @@ impl Stage {
             "parent_thread_id": self.thread_id, "depth": parent["depth"].as_u64().unwrap_or(0) + 1,
             "agent_path": (form == AgentForm::V2).then_some(&path),
         }}});
-        let activity = json!({"type": "subAgentActivity", "id": id, "kind": "started", "agentThreadId": child_id, "agentPath": path});
+        let activity = json!({"type": "subAgentActivity", "id": id, "kind": "started", "agentThreadId": child_id, "agentPath": path, "model": model});
         let (item, spawned, kind) = match form {
             AgentForm::V1 => (
-                merged(self.collab_item(id, "spawnAgent"), json!({"prompt": name})),
+                merged(self.collab_item(id, "spawnAgent"), json!({"prompt": name, "model": model})),
                 json!({"status": "completed", "receiverThreadIds": [child_id], "agentsStates": {&child_id: {"status": "pendingInit"}}}),
                 Kind::Prompt(json!({"content": [{"type": "text", "text": name}]})),
             ),

@@ -1,5 +1,6 @@
 //! The fake's replies to the client's calls. Refusals use Codex's own words, since clients go by them.
 
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
 use super::{
@@ -8,7 +9,7 @@ use super::{
     player,
     settings::{MODEL, Settings},
     thread::{Thread, items, text_of, view},
-    world::{Kind, World},
+    world::{Kind, NOW, World},
 };
 use crate::testing::{Story, invented_path};
 
@@ -60,7 +61,32 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
         }
         "config/read" => Ok(json!({"config": {"model": MODEL, "model_provider": "fake"}, "origins": {}})),
         "configRequirements/read" => Ok(json!({"requirements": {"cliAuthCredentialsStore": "ephemeral"}})),
-        "skills/list" | "hooks/list" | "mcpServerStatus/list" => Ok(json!({"data": []})),
+        "skills/list" | "hooks/list" => Ok(json!({"data": []})),
+        "mcpServerStatus/list" => {
+            Ok(json!({"data": call.loaded().map_or_else(|_| Vec::new(), |it| it.settings.mcp_servers())}))
+        }
+        "fs/readFile" => {
+            let name = params["path"].as_str().unwrap_or_default().rsplit('/').next().unwrap_or_default();
+            let text = name.strip_suffix(".config.toml").and_then(|name| call.world.profiles.get(name));
+            Ok(json!({"dataBase64": STANDARD.encode(text.ok_or("No such file or directory (os error 2)")?)}))
+        }
+        "thread/goal/set" => {
+            let goal = json!({
+                "threadId": params["threadId"], "objective": params["objective"], "tokenBudget": params["tokenBudget"],
+                "status": "active", "tokensUsed": 0, "timeUsedSeconds": 0, "createdAt": NOW, "updatedAt": NOW,
+            });
+            call.known()?.goal = goal.clone();
+            call.announce("thread/goal/updated", json!({"goal": goal}));
+            Ok(json!({"goal": goal}))
+        }
+        "thread/goal/get" => Ok(json!({"goal": call.known()?.goal})),
+        "thread/goal/clear" => {
+            let cleared = !call.known()?.goal.take().is_null();
+            if cleared {
+                call.announce("thread/goal/cleared", json!({}));
+            }
+            Ok(json!({"cleared": cleared}))
+        }
         "model/list" => Ok(json!({"nextCursor": null, "data": [{
             "id": MODEL, "model": MODEL, "displayName": MODEL, "description": "", "hidden": false, "isDefault": true,
             "defaultReasoningEffort": "medium", "supportedReasoningEfforts": [{"reasoningEffort": "medium", "description": ""}],

@@ -115,6 +115,13 @@ impl FakeCodex {
         self
     }
 
+    /// Gives the fake's home a [profile](crate::SessionBuilder::profile) with this text.
+    #[must_use]
+    pub fn profile(self, name: impl Into<String>, toml: impl Into<String>) -> Self {
+        lock(&self.world).profiles.insert(name.into(), toml.into());
+        self
+    }
+
     /// Replies to every call of this method with this result.
     #[must_use]
     pub fn replies(self, method: impl Into<String>, result: Value) -> Self {

@@ -33,8 +33,7 @@ impl Settings {
         self.config = config.fold(json!({}), |config, (key, value)| {
             merged(config, key.rsplit('.').fold(value.clone(), |value, part| json!({part: value})))
         });
-        let from_config =
-            json!({"effort": self.config["model_reasoning_effort"], "summary": self.config["model_reasoning_summary"]});
+        let from_config = json!({"model": self.config["model"], "modelProvider": self.config["model_provider"], "effort": self.config["model_reasoning_effort"], "summary": self.config["model_reasoning_summary"]});
         self.update(&from_config);
         self.update(params);
         let writable = &self.config["sandbox_workspace_write"];
@@ -122,6 +121,17 @@ impl Settings {
         named
             .map(|(name, on)| json!({"name": name, "enabled": *on == true, "defaultEnabled": false, "stage": "stable"}))
             .collect()
+    }
+
+    /// The status of each MCP server that the thread's `config` names. None is started, so its tools are its filter's.
+    pub(super) fn mcp_servers(&self) -> Vec<Value> {
+        let status = |(name, server): (&String, &Value)| {
+            let tools = items(&server["enabled_tools"]).filter_map(Value::as_str);
+            let tools: Value =
+                tools.map(|tool| (tool, json!({"name": tool, "inputSchema": {"type": "object"}}))).collect();
+            json!({"name": name, "runtimeStatus": "connected", "authStatus": "unsupported", "tools": tools})
+        };
+        self.config["mcp_servers"].as_object().into_iter().flatten().map(status).collect()
     }
 
     pub(super) fn approval_is(&self, mode: &str) -> bool {

@@ -20,6 +20,8 @@ pub(super) struct Thread {
     pub(super) peer: Option<u64>,
     pub(super) subscribed: bool,
     pub(super) archived: bool,
+    /// A `ThreadGoal`, or null.
+    pub(super) goal: Value,
     pub(super) turns: Vec<Value>,
     pub(super) reverts: u64,
     pub(super) live: Option<Live>,
@@ -48,6 +50,7 @@ impl Thread {
             peer: Some(peer),
             subscribed: true,
             archived: false,
+            goal: Value::Null,
             turns: Vec::new(),
             reverts: 0,
             live: None,

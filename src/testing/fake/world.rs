@@ -17,6 +17,8 @@ pub(super) const NOW_MS: i64 = NOW * 1000;
 
 #[derive(Default)]
 pub(super) struct World {
+    /// The text of each named configuration profile.
+    pub(super) profiles: BTreeMap<String, String>,
     pub(super) version: Option<String>,
     pub(super) account: Value,
     pub(super) peers: BTreeMap<u64, Peer>,

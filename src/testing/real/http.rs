@@ -63,11 +63,13 @@ async fn serve(stream: TcpStream, model: Arc<Model>) -> io::Result<()> {
         return response.refuse(403, &Value::Null).await;
     }
     let text = String::from_utf8_lossy(&bytes[head.length..]).into_owned();
-    let body = serde_json::from_str(&text).ok().filter(|_| head.target.ends_with("/responses"));
+    let body = serde_json::from_str(&text)
+        .ok()
+        .filter(|_| head.target.split('?').next().is_some_and(|path| path.ends_with("/responses")));
     let Some(body) = body else { return response.refuse(404, &Value::Null).await };
     tokio::select! {
         biased;
-        result = model.respond(ModelRequest::new(text, body, head.headers), &mut response) => result,
+        result = model.respond(ModelRequest::new(head.target, text, body, head.headers), &mut response) => result,
         // Codex hangs up on an interrupt or a steer.
         _ = reader.read_u8() => Ok(()),
     }

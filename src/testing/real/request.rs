@@ -16,6 +16,7 @@ const INJECTED: [&str; 7] = [
 /// One request that the scripted model received from Codex.
 #[derive(Clone, Debug)]
 pub struct ModelRequest {
+    target: String,
     text: String,
     body: Value,
     headers: Vec<(String, String)>,
@@ -23,9 +24,14 @@ pub struct ModelRequest {
 }
 
 impl ModelRequest {
-    pub(super) fn new(text: String, body: Value, headers: Vec<(String, String)>) -> Self {
+    pub(super) fn new(target: String, text: String, body: Value, headers: Vec<(String, String)>) -> Self {
         let metadata = body["client_metadata"]["x-codex-turn-metadata"].as_str().unwrap_or_default();
-        Self { metadata: serde_json::from_str(metadata).unwrap_or_default(), text, body, headers }
+        Self { metadata: serde_json::from_str(metadata).unwrap_or_default(), target, text, body, headers }
+    }
+
+    /// The path and the query that it was sent to.
+    pub fn target(&self) -> &str {
+        &self.target
     }
 
     /// The whole request, in the form of the Responses API.

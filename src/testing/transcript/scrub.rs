@@ -4,13 +4,14 @@
 
 use std::{cmp::Reverse, env, path::Path};
 
-use serde_json::Value;
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::{Value, json};
 
 use super::{Body, checkout_sought, writable_folders};
 use crate::{
     Error, ErrorKind, Result,
     testing::invented_path,
-    transport::{SHORTEST_SECRET, looks_secret},
+    transport::{Needs, SHORTEST_SECRET, looks_secret},
 };
 
 const SECRET: &str = "secret";
@@ -120,6 +121,10 @@ impl Scrubber {
         for folder in writable_folders(params) {
             self.learn_path("writable", folder.as_str().unwrap_or_default());
         }
+        for (key, value) in params["config"].as_object().into_iter().flatten() {
+            let nested = key.rsplit('.').fold(value.clone(), |value, part| json!({part: value}));
+            Needs::of(&nested).keys(|_| None).into_iter().for_each(|key| self.guess_secret(key));
+        }
         self.learn_secrets(frame);
     }
 
@@ -184,6 +189,11 @@ impl Scrubber {
         let body = match body {
             Body::Frame(mut frame) => {
                 self.each_secret(&mut frame, &mut |secret, _| REDACTED.clone_into(secret));
+                if let Some(file) = frame.pointer_mut("/result/dataBase64")
+                    && let Some(scrubbed) = file.as_str().and_then(profile_without_keys)
+                {
+                    *file = scrubbed.into();
+                }
                 // These list folders by the dozen: the user's trusted projects, and where credentials are kept.
                 for table in ["/params/config", "/result/config", "/result/origins"] {
                     if let Some(Value::Object(table)) = frame.pointer_mut(table) {
@@ -266,6 +276,14 @@ impl Scrubber {
             invented
         })
     }
+}
+
+/// A file in base64 with its keys replaced, if it is a configuration profile.
+fn profile_without_keys(encoded: &str) -> Option<String> {
+    let text = String::from_utf8(STANDARD.decode(encoded).ok()?).ok()?;
+    let needs = Needs::of(&toml::from_str(&text).ok()?);
+    let keys = needs.keys(|_| None).into_iter().filter(|key| key.len() >= SHORTEST_SECRET);
+    Some(STANDARD.encode(keys.fold(text, |text, key| text.replace(key, REDACTED))))
 }
 
 fn is_name_char(c: char) -> bool {

@@ -116,3 +116,18 @@ d}'; sed -u "${drop:-}" | codex "$@""#;
     assert_eq!(request.prompt(), "Test it.");
     assert!(request.contains("Port"));
 }
+
+#[tokio::test]
+async fn a_run_keeps_its_provider_and_its_profile_on_a_resume() {
+    let bridge = Bridge::new(RealCodex::builder()).await;
+    let other = RealCodex::builder().every_turn(|t| t.says("Done.")).start().await.unwrap();
+    std::fs::write(bridge.real.codex_home().join("deep.config.toml"), "model_reasoning_effort = 'xhigh'").unwrap();
+    let url = other.model_url();
+    bridge.run(&format!("dispatch --prompt go --provider {url}?key=1")).await.exits(2).complains("in a profile");
+
+    let id = bridge.settle(&format!("--prompt go --provider {url} --profile deep"), 0).await;
+    bridge.run(&format!("resume {id} --prompt again --wait")).await.exits(0);
+    let efforts = Vec::from_iter(other.requests().iter().map(|request| request.body()["reasoning"]["effort"].clone()));
+    assert_eq!(efforts, ["xhigh", "xhigh"]);
+    assert!(bridge.real.requests().is_empty());
+}

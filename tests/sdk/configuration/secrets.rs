@@ -1,0 +1,98 @@
+//! A secret that is given in code reaches its service, and nothing else.
+
+use std::{fs, path::Path, process::Stdio};
+
+use codex_agent::{
+    Client, McpServer, Provider, Result, Transport, policy,
+    testing::{Failure, RealCodex, Recorder, Story},
+};
+use futures::StreamExt;
+use serde_json::json;
+use tracing::dispatcher;
+use tracing_subscriber::{
+    filter::{LevelFilter, Targets},
+    fmt::format::FmtSpan,
+    layer::SubscriberExt,
+};
+
+use super::servers;
+
+/// Every secret has this in it.
+const MARK: &str = "0123456789planted";
+
+fn text_of_files(folder: &Path) -> String {
+    let text = |path: &Path| match fs::read(path) {
+        Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
+        Err(_) => text_of_files(path),
+    };
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter(|entry| !entry.file_type().unwrap().is_symlink()).map(|entry| text(&entry.path())).collect()
+}
+
+#[tokio::test]
+async fn a_secret_planted_through_each_way_in_reaches_its_service_and_no_output_or_file() -> Result<()> {
+    let ways = ["key", "header", "query", "env", "mcpkey", "mcpheader", "mcpquery", "config"];
+    let secrets = ways.map(|way| format!("{way}{MARK}"));
+    let [key, header, query, env, mcp_key, mcp_header, mcp_query, config] = &secrets;
+    let real = RealCodex::builder().start().await?;
+    let log_file = real.root().join("log");
+    let log = tracing_subscriber::fmt().with_max_level(tracing::Level::TRACE).with_span_events(FmtSpan::FULL);
+    // The HTTP server runs in this process, and logs what it is sent.
+    let not_the_server = Targets::new().with_default(LevelFilter::TRACE).with_target("rmcp", LevelFilter::OFF);
+    let log = log.with_writer(fs::File::create(&log_file).unwrap()).finish().with(not_the_server);
+    let _guard = dispatcher::set_default(&log.into());
+
+    let mut codex = tokio::process::Command::from(real.command(real.program()));
+    codex.arg("app-server").stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).kill_on_drop(true);
+    let (mut codex, recorder) = (codex.spawn().unwrap(), Recorder::new());
+    let transport = Transport::new(codex.stdout.take().unwrap(), codex.stdin.take().unwrap());
+    let client = Client::builder().connect(recorder.wrap(transport)).await?;
+    let url = format!("{}?token={mcp_query}", servers::http_url().await);
+    let builder = client
+        .session(real.workspace())
+        .provider(
+            Provider::compatible(format!("{}?sig={query}", real.model_url())).key(key).header("X-A", header).retries(0),
+        )
+        .mcp_server("near", servers::stdio().env("TOKEN", env))
+        .mcp_server("far", McpServer::http(url).key(mcp_key).header("X-Api-Key", mcp_header))
+        .config("model_providers.scripted.experimental_bearer_token", config.as_str())
+        .policy(policy::allow_all());
+    let session = builder.clone().start().await?;
+
+    real.script().turn(|t| t.runs("env").says("Done."));
+    session.run("Look around.").await?;
+    let first = real.requests().pop().unwrap();
+    assert!(first.contains("PATH=") && !first.contains(MARK));
+    assert!(first.header("authorization").unwrap().ends_with(key) && first.target().ends_with(query));
+    assert_eq!(first.header("x-a").unwrap(), header);
+    let arguments = fs::read_to_string(format!("/proc/{}/cmdline", codex.id().unwrap())).unwrap();
+    assert!(!text_of_files(real.root()).contains(MARK) && !arguments.contains(MARK));
+
+    let refusal = Failure::Response(401, json!({"error": {"message": format!("wrong: {}", secrets.join(" "))}}));
+    let calls = |t: Story| t.calls_mcp_tool("near", "look", json!({})).calls_mcp_tool("far", "look", json!({}));
+    real.script().turn(|t| calls(t).fails(refusal));
+    let mut run = session.run("Call them.").raw_frames().start().await?;
+    let events: Vec<_> = run.by_ref().collect().await;
+    let error = run.await.unwrap_err();
+    assert!(error.to_string().contains("wrong: ***"), "{error}");
+    assert!(
+        [env, mcp_key, mcp_header, mcp_query].iter().all(|secret| real.requests().last().unwrap().contains(secret))
+    );
+
+    let noisy = McpServer::stdio("/bin/sh").args(["-c", "echo $TOKEN >&2; echo $TOKEN"]).env("TOKEN", env);
+    let failed = builder.clone().mcp_server("noisy", noisy).start().await.unwrap_err();
+    let (reference, statuses) = (session.reference(), session.mcp_servers().await?);
+    let history = client.history(session.id()).await?;
+    session.close().await?;
+    let lacking = client.resume(&reference).start().await.unwrap_err();
+    for (what, shown) in [
+        ("JSON", json!([events, error, failed, lacking, reference, statuses, history]).to_string()),
+        ("Debug", format!("{builder:?} {session:?} {client:?} {events:?} {reference:?}")),
+        ("transcript", recorder.transcript()),
+        ("log", fs::read_to_string(log_file).unwrap()),
+    ] {
+        let found = shown.find(MARK).map(|at| shown.get(at.saturating_sub(200)..at));
+        assert!(!shown.is_empty() && found.is_none(), "{what}: {found:?}");
+    }
+    Ok(())
+}
