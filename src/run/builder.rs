@@ -206,7 +206,8 @@ impl Spec {
                 return Err(Error::new(ErrorKind::InvalidInput, message));
             }
             Task::Review(_) if self.plan.token_budget.is_some() || self.plan.cost_budget.is_some() => {
-                let message = "Codex reports no usage for a review, so it can't have a token budget or one of cost. Use `timeout`";
+                let message =
+                    "Codex reports no usage for a review, so it can't have a token or cost budget. Use `timeout`";
                 return Err(Error::new(ErrorKind::InvalidInput, message));
             }
             Task::Review(review) => {
