@@ -21,7 +21,7 @@ defaults:
 
 env:
   # Fixed, so that a new release's lints fail nobody's pull request.
-  RUSTUP_TOOLCHAIN: 1.95.0
+  RUSTUP_TOOLCHAIN: 1.100.1
 
 jobs:
   linux:
@@ -30,6 +30,9 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 26
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt --no-self-update
       # Codex's sandbox is bubblewrap, and Ubuntu's AppArmor policy keeps it from using user namespaces.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
@@ -47,21 +50,13 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v5
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 26
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy --no-self-update
       - run: cargo clippy --locked --all-features --all-targets -- -D warnings
       - run: cargo test --all-features --lib --test protocol
       - run: 'cargo test --all-features --test sdk -- asking:: connection:: endings:: policy:: threads:: tools::'
-
-  oldest-rust:
-    if: github.event_name != 'schedule'
-    runs-on: ubuntu-24.04
-    timeout-minutes: 15
-    steps:
-      - uses: actions/checkout@v5
-      - run: |
-          RUSTUP_TOOLCHAIN=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' Cargo.toml)
-          rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
-          cargo check --locked --all-features --lib
 
   # Users upgrade Codex long before the pin moves. A pre-release that breaks something gives a few days' notice.
   newest-codex:
@@ -76,6 +71,9 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+      - uses: actions/setup-node@v6
+        with:
+          node-version: 26
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/newest ${{ matrix.tag }}

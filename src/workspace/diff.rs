@@ -214,7 +214,7 @@ fn not_unicode(blobs: &Blobs, changes: &[Change]) -> Result<(BTreeSet<RelPath>, 
 fn as_binary(path: &RelPath) -> String {
     let literal =
         path.bytes().iter().flat_map(|&byte| b"*?[\\".contains(&byte).then_some(b'\\').into_iter().chain([byte]));
-    format!("{} -diff\n", quoted(&[b'/'].into_iter().chain(literal).collect::<Vec<_>>()))
+    format!("{} -diff\n", quoted(&b"/".iter().copied().chain(literal).collect::<Vec<_>>()))
 }
 
 /// Serde refuses a path that is not Unicode. The patch has its exact bytes.

@@ -237,7 +237,7 @@ impl Player {
                 stage.whole_item(json!({"type": "webSearch", "id": stage.id("ws")?, "query": query, "action": action}))
             }
             Step::Calls(calls) => {
-                let usage = Some(DEFAULT_USAGE).filter(|_| !matches!(self.kind, Kind::Review(_)));
+                let usage = (!matches!(self.kind, Kind::Review(_))).then_some(DEFAULT_USAGE);
                 stage.with_live(|live| live.unreported = usage)?;
                 for result in try_join_all(calls.into_iter().map(|call| stage.call(call))).await? {
                     (self.progress.answer, self.progress.denied) = (result.answer, result.denied);
