@@ -107,7 +107,7 @@ fn json_nested_100_000_deep_is_refused_wherever_it_stands_and_the_run_goes_on() 
 async fn flood(stub: &mut Stub) -> Option<String> {
     let mut last_error = None;
     let ask = async {
-        for id in 0..=usize::MAX {
+        for id in 0..=u64::MAX {
             stub.to_client.write_all((request(id, "T1", "t1", "") + "\n").as_bytes()).await.unwrap();
         }
     };
