@@ -77,7 +77,10 @@ impl Client {
     /// With nobody signed in, Codex starts threads and turns as usual, and then retries the model for a long time.
     pub(crate) async fn ensure_signed_in(&self) -> Result<()> {
         match self.account_in(Lane::Opening).await {
-            Ok(AccountStatus::SignedOut) => Err(self.signed_out()),
+            Ok(AccountStatus::SignedOut) => {
+                self.connection().with(|engine| engine.on_login_refused());
+                Err(self.signed_out())
+            }
             // Codex 0.177 refuses to describe a ChatGPT account when it can't reach the account service.
             Err(error) if error.kind() != ErrorKind::Rejected => Err(error),
             _ => Ok(()),

@@ -9,12 +9,12 @@ use std::{
     time::Duration,
 };
 
-use futures::FutureExt;
+use futures::{FutureExt, future::BoxFuture};
 use serde_json::Value;
 
-use super::{AccountStatus, Client, Inner, api_key::ApiKey};
+use super::{AccountStatus, Client, Inner, Instance, api_key::ApiKey};
 use crate::{
-    ErrorKind, OnStall, Result, Transport,
+    Error, ErrorKind, OnStall, Result, Transport,
     driver::Connection,
     engine::Limits,
     policy::Credentials,
@@ -37,6 +37,9 @@ pub struct ClientBuilder {
     traces_content: bool,
     credentials: Option<Arc<dyn Credentials>>,
     limits: Limits,
+    is_supervised: bool,
+    /// The supervised client that this start is for, unless it is the first.
+    restarts: Option<Client>,
     /// Listens in on each transport, for a recording.
     pub(crate) tap: Option<Arc<dyn Fn(Transport) -> Transport + Send + Sync>>,
 }
@@ -54,6 +57,8 @@ impl Default for ClientBuilder {
             traces_content: false,
             credentials: None,
             limits: Limits::default(),
+            is_supervised: false,
+            restarts: None,
             tap: None,
         }
     }
@@ -221,10 +226,48 @@ impl ClientBuilder {
 
 /// # Starting
 impl ClientBuilder {
+    /// Has the client and its sessions outlive Codex's process, or the connection to a server.
+    ///
+    /// If a Codex that the client started dies, its runs fail with [`ErrorKind::ConnectionLost`]. The next call starts
+    /// another, and each session is set up on it when it is next used. If the connection to a server drops, the client
+    /// dials again and its runs go on. No prompt is ever sent twice. The [guide](crate::guide::supervision) has more.
+    pub fn supervised(mut self) -> Self {
+        self.is_supervised = true;
+        self
+    }
+
     /// Starts `codex app-server` and shakes hands with it. Cancel safe: the process is ended.
     pub async fn spawn(self) -> Result<Client> {
+        let again = self.is_supervised.then(|| self.clone());
         // Boxed and erased, so that callers' futures stay small, and so does the code that drops them.
-        self.start_signed_in().boxed().await
+        let client = self.start_signed_in().boxed().await?;
+        match again {
+            Some(builder) => client.supervise(builder, None).boxed().await,
+            None => Ok(client),
+        }
+    }
+
+    /// Gives a supervised client its next Codex, and returns a handle that is pinned to it.
+    pub(super) fn start_again(
+        mut self,
+        client: Client,
+        transport: Option<Transport>,
+    ) -> BoxFuture<'static, Result<Client>> {
+        self.restarts = Some(client);
+        match transport {
+            Some(transport) => async move { self.greet(transport).await }.boxed(),
+            None => self.start_signed_in().boxed(),
+        }
+    }
+
+    /// Lets go of a Codex that turned out to be of no use.
+    async fn hang_up(&self, client: &Client) -> Result<()> {
+        if self.restarts.is_none() {
+            return client.close().await;
+        }
+        client.connection().with(|engine| engine.end(Error::new(ErrorKind::Closed, "Codex is being started again")));
+        client.connection().unlinked().await;
+        Ok(())
     }
 
     async fn start_signed_in(mut self) -> Result<Client> {
@@ -235,7 +278,7 @@ impl ClientBuilder {
             if self.api_key.is_none() || !matches!(client.account().await, Ok(AccountStatus::SignedOut)) {
                 return Ok(client);
             }
-            client.close().await?;
+            self.hang_up(&client).await?;
         }
         self.api_key.iter().for_each(|key| key.prepare(&mut self.launch));
         self.sign_in(self.start().await?).await
@@ -246,9 +289,9 @@ impl ClientBuilder {
         loop {
             let client = self.client(self.launch.spawn().await?);
             let Err(error) = self.shake_hands(&client).await else { return Ok(client) };
-            client.close().await?;
+            self.hang_up(&client).await?;
             let exit = error.source().and_then(|source| source.downcast_ref::<Exit>());
-            let Some((exit, environment)) = exit.zip(client.0.environment.as_ref()) else { return Err(error) };
+            let Some((exit, environment)) = exit.zip(client.environment()) else { return Err(error) };
             let FailedStart { error, is_contention } = FailedStart::of(exit, environment).await;
             if attempt == START_ATTEMPTS || !is_contention {
                 return Err(error);
@@ -261,37 +304,59 @@ impl ClientBuilder {
     }
 
     /// Shakes hands with a server that is already running, or with a fake.
+    ///
+    /// A [supervised](Self::supervised) client needs a transport that can be made again: one from a `Remote` or from
+    /// the fake, or one with [`Transport::redial`].
     pub async fn connect(self, transport: Transport) -> Result<Client> {
+        if !self.is_supervised {
+            return self.greet(transport).await;
+        }
+        let message = "a supervised client has no way to make this transport again. Give it `Transport::redial`";
+        let dial = transport.dial.clone().ok_or_else(|| Error::new(ErrorKind::InvalidInput, message))?;
+        self.greet(transport).await?.supervise(self, Some(dial)).boxed().await
+    }
+
+    async fn greet(&self, transport: Transport) -> Result<Client> {
         let client = self.client(transport);
-        self.shake_hands(&client).await?;
+        if let Err(error) = self.shake_hands(&client).await {
+            self.hang_up(&client).await?;
+            return Err(error);
+        }
         self.sign_in(client).await
     }
 
     fn client(&self, mut transport: Transport) -> Client {
         let environment = transport.process.as_ref().map(|process| process.environment.clone());
         let keys = environment.as_ref().map(|environment| environment.keys.clone()).unwrap_or_default();
+        self.restarts.iter().for_each(|client| keys.add_all(client.pinned().keys()));
         self.api_key.iter().for_each(|key| key.add_to(&keys));
         transport.reader = Box::new(Masked::new(transport.reader, keys.clone()));
         let transport = self.tap.iter().fold(transport, |transport, tap| tap(transport));
         let process_id = transport.process.as_ref().and_then(|process| process.id());
-        let connection = Connection::start(transport, self.limits, self.experimental, self.credentials.clone());
-        Client(Arc::new(Inner {
-            connection,
-            launch: self.launch.clone(),
-            process_id,
-            environment,
-            keys,
-            traces_content: self.traces_content,
-            server: OnceLock::new(),
-            known: Default::default(),
-        }))
+        let instance = |link| {
+            Arc::new(Instance {
+                link,
+                process_id,
+                environment,
+                keys,
+                server: OnceLock::new(),
+                known: Default::default(),
+            })
+        };
+        if let Some(client) = &self.restarts {
+            return Client(client.0.clone(), Some(instance(client.connection().link(transport))));
+        }
+        let (connection, link) = Connection::start(transport, self.limits, self.experimental, self.credentials.clone());
+        let (launch, traces_content) = (self.launch.clone(), self.traces_content);
+        let inner = Inner { connection, launch, traces_content, first: instance(link), supervisor: OnceLock::new() };
+        Client(Arc::new(inner), None)
     }
 
     async fn sign_in(&self, client: Client) -> Result<Client> {
         if let Some(key) = &self.api_key
             && let Err(error) = key.sign_in(&client).await
         {
-            client.close().await?;
+            self.hang_up(&client).await?;
             return Err(error);
         }
         Ok(client)
@@ -306,7 +371,7 @@ impl ClientBuilder {
             ErrorKind::Protocol | ErrorKind::Unsupported => incompatible(error),
             _ => error,
         })?;
-        _ = client.0.server.set(server);
+        _ = client.instance().server.set(server);
         client.notify_raw("initialized", Value::Null)
     }
 }

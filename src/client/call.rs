@@ -47,7 +47,10 @@ impl<T: DeserializeOwned + 'static> IntoFuture for Call<T> {
         Box::pin(async move {
             let request = self.request?;
             let (method, span) = (request.method.clone(), trace::call(&request.method));
-            let reply = self.client.connection().call(request, self.timeout).await;
+            let reply = match self.client.ready(self.timeout).await {
+                Ok(codex) => codex.connection().call_over(codex.link(), request, self.timeout).await,
+                Err(error) => Err(error),
+            };
             let reply = reply.inspect_err(|error| trace::record_error(&span, error))?;
             serde_json::from_str(reply.get()).map_err(|error| bad_reply(&method, error))
         })

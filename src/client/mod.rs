@@ -5,9 +5,11 @@ mod api_key;
 mod builder;
 mod bundle;
 mod call;
+mod drain;
 mod listing;
 mod rate_limits;
 mod sign_in;
+mod supervisor;
 mod threads;
 mod variables;
 mod windows_sandbox;
@@ -22,6 +24,7 @@ use std::{
 use serde_json::Value;
 
 pub(crate) use self::listing::pages;
+use self::supervisor::{Instance, Supervisor};
 pub use self::{
     account::AccountStatus, builder::ClientBuilder, call::Call, listing::Listing, sign_in::SignIn, threads::Threads,
     worktree::Worktree,
@@ -29,6 +32,7 @@ pub use self::{
 use crate::{
     Error, Events, Result, SessionBuilder, Version,
     driver::{Connection, trace::Tracer},
+    engine::LinkKey,
     protocol::{InitializeResponse, Method},
     rpc::Outgoing,
     setup::Known,
@@ -40,18 +44,19 @@ use crate::{
 /// Clones are cheap and share the connection. It closes when [`close`](Self::close) is called on any clone, or when the
 /// last clone, session and run are dropped.
 #[derive(Clone)]
-pub struct Client(Arc<Inner>);
+pub struct Client(
+    Arc<Inner>,
+    /// The Codex that a [pinned](Self::pinned) handle keeps to. Callers never get such a handle.
+    Option<Arc<Instance>>,
+);
 
 struct Inner {
     connection: Arc<Connection>,
     launch: Launch,
-    process_id: Option<u32>,
-    /// That of the process, if this client started one.
-    environment: Option<Arc<Environment>>,
-    keys: Keys,
     traces_content: bool,
-    server: OnceLock<InitializeResponse>,
-    known: Known,
+    /// The only one, unless the client is supervised.
+    first: Arc<Instance>,
+    supervisor: OnceLock<Supervisor>,
 }
 
 impl Drop for Inner {
@@ -109,17 +114,17 @@ impl Client {
 
     /// Codex's version, if it named one in the handshake.
     pub fn version(&self) -> Option<Version> {
-        Version::in_user_agent(&self.server().user_agent)
+        Version::in_user_agent(&self.pinned().server().user_agent)
     }
 
-    /// What Codex said of itself in the handshake.
+    /// What Codex said of itself in the handshake. On a supervised client, in the first.
     pub fn server(&self) -> &InitializeResponse {
-        self.0.server.get().expect("a client is handed out only after the handshake")
+        self.instance().server.get().expect("a client is handed out only after the handshake")
     }
 
-    /// The id of the Codex process, if this client started it.
+    /// The id of the Codex process, if this client started it. On a supervised client, of the latest.
     pub fn process_id(&self) -> Option<u32> {
-        self.0.process_id
+        self.pinned().instance().process_id
     }
 
     /// Ends every run, and the connection. When it returns, a Codex that this client started is gone, with all that it
@@ -133,9 +138,9 @@ impl Client {
         Ok(())
     }
 
-    /// Whether the client takes no more work, because it was closed or the connection was lost.
+    /// Whether the client takes no more work, because it was closed or, unless it is supervised, the connection was lost.
     pub fn is_closed(&self) -> bool {
-        self.0.connection.with(|engine| engine.check().is_err())
+        self.0.connection.with(|engine| engine.is_closed())
     }
 
     /// Waits until the connection has ended, and tells why. The future does not keep the client alive.
@@ -169,7 +174,24 @@ impl Client {
     }
 
     pub(crate) fn known(&self) -> &Known {
-        &self.0.known
+        &self.instance().known
+    }
+
+    pub(crate) fn link(&self) -> LinkKey {
+        self.instance().link
+    }
+
+    /// That of the process, if this client started one.
+    fn environment(&self) -> Option<&Environment> {
+        self.instance().environment.as_deref()
+    }
+
+    fn keys(&self) -> &Keys {
+        &self.instance().keys
+    }
+
+    fn instance(&self) -> &Instance {
+        self.1.as_ref().unwrap_or(&self.0.first)
     }
 }
 

@@ -124,7 +124,7 @@ impl Client {
     pub(super) fn notifications(&self) -> impl Stream<Item = Result<ServerNotification>> + Send + Unpin + use<> {
         self.events().filter_map(|event| match event {
             Event::Notification(notification) => Some(Ok(std::sync::Arc::unwrap_or_clone(notification))),
-            Event::Error(error) => Some(Err(error)),
+            Event::Error(error) | Event::Retrying(error) => Some(Err(error)),
             _ => None,
         })
     }

@@ -26,7 +26,7 @@ impl Client {
         needs.add_provider(id, provider);
         self.provide(&needs, "provider", id)?;
 
-        let Some((environment, name)) = self.0.environment.as_ref().zip(provider["env_key"].as_str()) else {
+        let Some((environment, name)) = self.environment().zip(provider["env_key"].as_str()) else {
             return Ok(());
         };
         // A wrapper may have set it.
@@ -42,8 +42,8 @@ impl Client {
     }
 
     fn provide(&self, needs: &Needs, what: &str, name: &str) -> Result<()> {
-        let environment = self.0.environment.as_deref();
-        needs.keys(|name| environment?.variable(name)).into_iter().for_each(|key| self.0.keys.add(key));
+        let environment = self.environment();
+        needs.keys(|name| environment?.variable(name)).into_iter().for_each(|key| self.keys().add(key));
         match environment.and_then(|environment| environment.withheld(|name| needs.includes(name))) {
             Some(advice) => Err(Error::new(ErrorKind::Config, format!("the {what} {name:?} needs {advice}"))),
             None => Ok(()),

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     Events, Result,
     engine::{
-        Engine, Opening, Progress, Reservation, RunPlan, SessionKey, StreamKey, Ticket, TurnKey, TurnStart,
+        Engine, LinkKey, Opening, Progress, Reservation, RunPlan, SessionKey, StreamKey, Ticket, TurnKey, TurnStart,
         cannot_steer,
     },
     event::backlog::BacklogReader,
@@ -52,6 +52,40 @@ impl Connection {
         timeout: Option<Duration>,
     ) -> BoxFuture<'static, Result<Box<RawValue>>> {
         self.ask(|engine| engine.call(request, timeout))
+    }
+
+    /// A call that fails if `link` is no longer the one in use.
+    pub(crate) fn call_over(
+        self: &Arc<Self>,
+        link: LinkKey,
+        request: Outgoing,
+        timeout: Option<Duration>,
+    ) -> BoxFuture<'static, Result<Box<RawValue>>> {
+        self.ask(|engine| engine.check_link(link).and_then(|()| engine.call(request, timeout)))
+    }
+
+    pub(crate) fn reopen(
+        self: &Arc<Self>,
+        link: LinkKey,
+        key: SessionKey,
+        request: Outgoing,
+    ) -> BoxFuture<'static, Result<Box<RawValue>>> {
+        self.ask(|engine| engine.reopen(link, key, request))
+    }
+
+    /// Refuses new runs, and waits until none is under way.
+    pub(crate) async fn drained(self: &Arc<Self>) {
+        loop {
+            let runs = self.with_outlets(|engine, outlets| {
+                Vec::from_iter(engine.drain().into_iter().map(|run| watch(run, outlets).1))
+            });
+            if runs.is_empty() {
+                return;
+            }
+            for mut run in runs {
+                _ = run.wait_for(|progress| progress.outcome.is_some()).await;
+            }
+        }
     }
 
     /// Subscribes to a session, or to the client.

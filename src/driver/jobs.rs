@@ -17,6 +17,7 @@ use crate::{
     event::Log,
     policy::Ruling,
     protocol::ServerRequest,
+    sync::lock,
     tool::Tools,
 };
 
@@ -114,7 +115,7 @@ impl Drop for Verdict {
 }
 
 pub(super) async fn kill_commands(connection: Arc<Connection>, job: JobKey, thread_id: Arc<str>) {
-    let killer = connection.killer;
+    let killer = *lock(&connection.killer);
     let killing = spawn_blocking(move || killer.is_none_or(|killer| killer.kill_commands_of(&thread_id)));
     let result = match timeout(connection.limits.stop_timeout, killing).await {
         Ok(Ok(true)) => Ok(()),

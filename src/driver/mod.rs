@@ -2,6 +2,7 @@
 
 mod handles;
 mod jobs;
+mod link;
 mod outlets;
 mod spans;
 mod tasks;
@@ -25,7 +26,7 @@ pub(crate) use self::{
 use self::{outlets::Outlets, trace::Tracer};
 use crate::{
     Error, Result, Transport,
-    engine::{Context, Engine, Limits, Peer, SessionKey, SessionState},
+    engine::{Context, Engine, Limits, LinkKey, Peer, SessionKey, SessionState},
     policy::Credentials,
     sync::lock,
     transport::CommandKiller,
@@ -40,10 +41,12 @@ pub(crate) struct Connection {
     writable: Notify,
     /// Tells the timekeeper that the alarm is now due earlier, or that the connection is done.
     rescheduled: Notify,
-    /// Set once the transport is closed and the process tree is gone.
+    /// Whether there is a transport, or a process that has yet to go.
+    is_linked: watch::Sender<bool>,
+    /// Set once the last transport is closed and the process tree is gone.
     ending: watch::Sender<Option<Error>>,
     credentials: Option<Arc<dyn Credentials>>,
-    killer: Option<CommandKiller>,
+    killer: Mutex<Option<CommandKiller>>,
     runtime: Handle,
     pub(crate) limits: Limits,
     pub(crate) peer: Peer,
@@ -55,7 +58,7 @@ impl Connection {
         limits: Limits,
         experimental: bool,
         credentials: Option<Arc<dyn Credentials>>,
-    ) -> Arc<Self> {
+    ) -> (Arc<Self>, LinkKey) {
         let killer = transport.process.as_ref().and_then(|process| process.command_killer());
         let peer = Peer {
             experimental,
@@ -71,15 +74,16 @@ impl Connection {
             engine: Mutex::new(Engine::new(limits, peer, nonce, now())),
             writable: Notify::new(),
             rescheduled: Notify::new(),
+            is_linked: watch::Sender::new(false),
             ending: watch::Sender::new(None),
             credentials,
-            killer,
+            killer: Mutex::default(),
             runtime,
             limits,
             peer,
         });
-        connection.spawn(tasks::drive(connection.clone(), transport));
-        connection
+        let link = connection.link(transport);
+        (connection, link)
     }
 
     /// Changes the engine, and carries out the effects. It never blocks for long, so `Drop` may call it.

@@ -105,7 +105,7 @@ impl Outlets {
     fn carry_out_one(&mut self, effect: Effect, connection: &Arc<Connection>) {
         match effect {
             Effect::Write => connection.writable.notify_one(),
-            Effect::Reschedule => connection.rescheduled.notify_one(),
+            Effect::Reschedule => connection.rescheduled.notify_waiters(),
             Effect::Reply(ticket, reply) => _ = self.tickets.remove(&ticket).map(|sender| sender.send(reply)),
             Effect::Deliver(stream, mut batch) => {
                 let Some(writer) = self.streams.get(&stream) else { return };

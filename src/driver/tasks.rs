@@ -17,7 +17,7 @@ use tokio::{
 use super::{Connection, now};
 use crate::{
     Error, ErrorKind, Transport,
-    engine::client_closed,
+    engine::{Engine, client_closed},
     rpc::{Lines, frame::Frame},
     sync::lock,
 };
@@ -44,11 +44,14 @@ struct EndGuard {
 impl Drop for EndGuard {
     fn drop(&mut self) {
         self.reading.abort();
-        let cause = self.connection.with(|engine| {
+        let ending = self.connection.with(|engine| {
             engine.end(self.cause.clone());
-            engine.check().err().unwrap_or_else(client_closed)
+            engine.check().err().filter(|_| !engine.is_supervised())
         });
-        self.connection.ending.send_replace(Some(cause));
+        self.connection.is_linked.send_replace(false);
+        if ending.is_some() {
+            self.connection.ending.send_replace(ending);
+        }
     }
 }
 
@@ -57,7 +60,7 @@ pub(super) fn drive(connection: Arc<Connection>, transport: Transport) -> impl F
     let mut guard = EndGuard {
         reading: connection.runtime.spawn(read(connection.clone(), reader)),
         connection: connection.clone(),
-        cause: lost("the runtime that drove it shut down"),
+        cause: lost(&connection, "the runtime that drove it shut down"),
     };
     async move {
         let exited = async {
@@ -75,7 +78,7 @@ pub(super) fn drive(connection: Arc<Connection>, transport: Transport) -> impl F
                 read_to_end = true;
                 read.unwrap_or_else(|panic| Err(io::Error::other(panic))).err()
             }
-            () = keep_time(&connection) => {
+            () = keep_time(&connection, Engine::is_done) => {
                 connection.with(|engine| engine.end(client_closed()));
                 None
             }
@@ -95,14 +98,14 @@ pub(super) fn drive(connection: Arc<Connection>, transport: Transport) -> impl F
             Some(process) => Some(process.shutdown().await),
             None => None,
         };
-        if !read_to_end && !lock(&connection.engine).has_ended() {
+        if !read_to_end && !lock(&connection.engine).is_deaf() {
             _ = timeout(DRAIN, &mut guard.reading).await;
         }
         guard.cause = match (exit, broke) {
-            (Some(exit), _) => lost(exit),
+            (Some(exit), _) => lost(&connection, exit),
             // A transport may know better than that the connection was lost.
-            (None, Some(error)) => error.downcast().unwrap_or_else(lost),
-            (None, None) => lost("the server closed it"),
+            (None, Some(error)) => error.downcast().unwrap_or_else(|error| lost(&connection, error)),
+            (None, None) => lost(&connection, "the server closed it"),
         };
         drop(guard);
     }
@@ -214,12 +217,13 @@ async fn write(connection: &Connection, writer: &mut (impl AsyncWrite + Unpin), 
     }
 }
 
-/// Rings the engine's alarm on time. Returns when the connection is done.
-async fn keep_time(connection: &Arc<Connection>) {
+/// Rings the engine's alarm on time. Returns when it `is_done`.
+pub(super) async fn keep_time(connection: &Arc<Connection>, is_done: fn(&Engine) -> bool) {
     loop {
+        let rescheduled = connection.rescheduled.notified();
         let alarm = {
             let engine = lock(&connection.engine);
-            if engine.is_done() {
+            if is_done(&engine) {
                 return;
             }
             engine.alarm()
@@ -240,7 +244,7 @@ async fn keep_time(connection: &Arc<Connection>) {
                 let_the_reader_catch_up(woke.saturating_duration_since(alarm)).await;
                 connection.with(|engine| engine.on_alarm(woke));
             }
-            () = connection.rescheduled.notified() => {}
+            () = rescheduled => {}
         }
     }
 }
@@ -254,8 +258,12 @@ async fn let_the_reader_catch_up(lateness: Duration) {
     yield_now().await;
 }
 
-fn lost(why: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
+fn lost(connection: &Connection, why: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Error {
     let why = why.into();
-    let message = format!("the connection to Codex was lost; start a new client and resume the session. Cause: {why}");
+    let remedy = match lock(&connection.engine).is_supervised() {
+        true => "the client will make another, and its sessions stay usable",
+        false => "start a new client and resume the session",
+    };
+    let message = format!("the connection to Codex was lost; {remedy}. Cause: {why}");
     Error::new(ErrorKind::ConnectionLost, message).with_source(why)
 }

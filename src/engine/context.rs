@@ -5,7 +5,9 @@ use std::{sync::Arc, time::Instant};
 use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 
-use super::{Effect, Job, JobKey, Limits, SessionKey, Ticket, TurnKey, agents::Place, run::Conclusion};
+use super::{
+    Effect, Job, JobKey, Limits, SessionKey, Ticket, TurnKey, agents::Place, outage::Supervision, run::Conclusion,
+};
 use crate::{
     Result,
     event::backlog::Batch,
@@ -36,6 +38,7 @@ pub(super) enum Waiter {
     Caller(Ticket),
     /// The reply names a thread, whose frames may follow in the same read.
     Opening(SessionKey),
+    Reopening(SessionKey, Ticket),
     Steer(SessionKey, Ticket),
     Thread(Address, Purpose),
     /// The reply describes a thread that made a request, and that no session knows.
@@ -55,6 +58,8 @@ pub(super) enum Purpose {
     StartTurn(TurnKey),
     /// To read what Codex has stored of the thread's latest turn.
     LookUpTurn(TurnKey),
+    /// To read what a run has missed during an outage.
+    CatchUp,
     EndCommands,
     /// To tell the model why a request is denied. The number tells such calls apart.
     Explain(u64),
@@ -87,6 +92,9 @@ pub(crate) struct Context {
     pub(super) effects: Vec<Effect>,
     /// Batches that the driver has emptied, so that streaming allocates nothing.
     pub(super) spare_batches: Vec<Batch>,
+    pub(super) supervision: Supervision,
+    /// New runs are refused.
+    pub(super) is_draining: bool,
     last_serial: u64,
     /// A random number that tells this connection from every other.
     nonce: u64,
@@ -106,6 +114,8 @@ impl Context {
             unchecked: FxHashMap::default(),
             effects: Vec::new(),
             spare_batches: Vec::new(),
+            supervision: Supervision::default(),
+            is_draining: false,
             last_serial: 0,
             nonce,
         }
@@ -160,11 +170,15 @@ impl Context {
 
     /// Answers a request of Codex's, by Codex's id for it.
     pub(super) fn reply(&mut self, id: &RequestId, result: &RawValue) {
-        self.calls.reply(&as_json(id), result);
+        if self.supervision.answers.as_mut().is_none_or(|answers| answers.on_answer(id, Some(result))) {
+            self.calls.reply(&as_json(id), result);
+        }
     }
 
     pub(super) fn refuse(&mut self, id: &RequestId, reason: &str) {
-        self.calls.refuse(&as_json(id), reason);
+        if self.supervision.answers.as_mut().is_none_or(|answers| answers.on_answer(id, None)) {
+            self.calls.refuse(&as_json(id), reason);
+        }
     }
 }
 

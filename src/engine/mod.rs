@@ -8,8 +8,10 @@
 //! what is due. So the code that notes a change need not know what follows from it.
 
 mod agents;
+mod answers;
 mod commands;
 mod context;
+mod drain;
 mod effect;
 mod events;
 mod explanation;
@@ -19,6 +21,7 @@ mod leftovers;
 mod limits;
 mod log_feed;
 mod openings;
+mod outage;
 mod rejoin;
 mod repair;
 mod requests;
@@ -55,6 +58,7 @@ pub(crate) use self::{
     effect::{Effect, Job, JobKey, Note, SessionKey, StreamKey, Ticket, TurnKey},
     limits::{Limits, SilenceLimits},
     openings::Opening,
+    outage::{Idle, LinkKey, Login},
     repair::Repairs,
     requests::not_parked,
     run::{Progress, RunPlan},
@@ -90,6 +94,8 @@ pub(crate) struct Engine {
 
 enum Stage {
     Open,
+    /// The transport of a supervised connection is gone, for this reason, and another may follow.
+    Unlinked(Error),
     /// The sessions' turns are being stopped, on a server that outlives this client.
     Closing,
     Ended(Error),
@@ -143,6 +149,7 @@ impl Engine {
             if session.is_closed()
                 && let Some(session) = self.sessions.remove(&key)
             {
+                self.cx.supervision.closed_sessions += usize::from(session.is_attached());
                 session.discard(&session_closed(), &mut self.cx);
             }
         }
@@ -194,7 +201,7 @@ impl Engine {
         match self.stage {
             Stage::Open => false,
             Stage::Closing => !self.sessions.values().any(|session| session.is_stopping()),
-            Stage::Ended(_) => true,
+            Stage::Unlinked(_) | Stage::Ended(_) => true,
         }
     }
 
@@ -202,12 +209,22 @@ impl Engine {
         matches!(self.stage, Stage::Ended(_))
     }
 
-    /// The connection is gone: ends every wait and every stream with `cause`.
+    /// Whether nothing more is to be read from the transport.
+    pub(crate) fn is_deaf(&self) -> bool {
+        matches!(self.stage, Stage::Unlinked(_) | Stage::Ended(_))
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        matches!(self.stage, Stage::Closing | Stage::Ended(_))
+    }
+
+    /// The transport is gone. Unless the connection is supervised, that ends every wait and every stream with `cause`.
     pub(crate) fn end(&mut self, cause: Error) {
         let cause = match self.stage {
+            Stage::Open if self.is_supervised() => return self.unlink(cause),
             Stage::Open => cause,
             Stage::Closing => client_closed(),
-            Stage::Ended(_) => return,
+            Stage::Unlinked(_) | Stage::Ended(_) => return,
         };
         self.stage = Stage::Ended(cause.clone());
         mem::take(&mut self.sessions).into_values().for_each(|session| session.discard(&cause, &mut self.cx));
@@ -224,12 +241,13 @@ impl Engine {
         match &self.stage {
             Stage::Open => Ok(()),
             Stage::Closing => Err(client_closed()),
-            Stage::Ended(cause) => Err(cause.clone()),
+            Stage::Unlinked(cause) | Stage::Ended(cause) => Err(cause.clone()),
         }
     }
 
     pub(crate) fn call(&mut self, request: Outgoing, timeout: Option<Duration>) -> Result<Ticket> {
         self.check()?;
+        self.cx.supervision.on_call(&request.method);
         let (ticket, timeout) = (self.cx.ticket(), timeout.unwrap_or(self.cx.limits.request_timeout));
         self.cx.calls.send(request, Waiter::Caller(ticket), timeout, &mut self.cx.clock);
         Ok(ticket)
@@ -269,10 +287,13 @@ impl Engine {
 
     /// Starts to close the connection. A server that outlives this client has its turns stopped first.
     pub(crate) fn close(&mut self) {
-        if self.cx.peer.spawned {
+        if self.has_ended() {
+            return;
+        }
+        let was_unlinked = matches!(mem::replace(&mut self.stage, Stage::Closing), Stage::Unlinked(_));
+        if self.cx.peer.spawned || was_unlinked {
             self.end(client_closed());
-        } else if !self.has_ended() {
-            self.stage = Stage::Closing;
+        } else {
             self.each_session(|session, cx| session.close(client_closed(), cx));
         }
     }
@@ -290,6 +311,7 @@ impl Engine {
             Waiter::Nobody => {}
             Waiter::Caller(ticket) => self.cx.effects.push(Effect::Reply(ticket, reply.map(RawValue::to_owned))),
             Waiter::Opening(key) => self.on_open_reply(key, reply),
+            Waiter::Reopening(key, ticket) => self.on_reopen_reply(key, ticket, reply),
             Waiter::Steer(key, ticket) => {
                 _ = self.session(key, |session, _| session.on_steer_reply(ticket, reply.is_ok()));
                 self.cx.finish(ticket, reply.map(drop));

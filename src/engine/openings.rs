@@ -22,6 +22,8 @@ const STILL_CLOSING: Retry = Retry { if_codex_says: "is closing", times: 18 };
 /// thread that opens at that moment fails to set up its own sandbox.
 const STAND_IN_GONE: Retry = Retry { if_codex_says: "bwrap: Can't create file at", times: 4 };
 
+pub(super) const RETRIES: &[Retry] = &[STILL_CLOSING, STAND_IN_GONE];
+
 /// How many early warnings, and how many calls that timed out, are remembered.
 const REMEMBERED: usize = 1024;
 const MAX_WARNING_BYTES: usize = 16 << 10;
@@ -80,7 +82,7 @@ impl Engine {
             return Err(already_open(id));
         }
         let (key, ticket) = (SessionKey(self.cx.serial()), self.cx.ticket());
-        let request = request.in_lane(Lane::Opening).retrying(&[STILL_CLOSING, STAND_IN_GONE]);
+        let request = request.in_lane(Lane::Opening).retrying(RETRIES);
         let call = self.cx.call(request, Waiter::Opening(key));
         self.openings.pending.insert(key, Pending { opening, call, ticket, abandoned: false, on_closed: Vec::new() });
         Ok((key, ticket))
@@ -121,7 +123,7 @@ impl Engine {
         Ok(ticket)
     }
 
-    fn is_taken(&mut self, thread_id: &str) -> bool {
+    pub(super) fn is_taken(&mut self, thread_id: &str) -> bool {
         self.cx.routes.contains_key(thread_id) || self.openings.resuming(thread_id).is_some()
     }
 

@@ -117,6 +117,10 @@ impl Requests {
         self.is_deciding = true;
     }
 
+    pub(super) fn stop_deciding(&mut self) {
+        self.is_deciding = false;
+    }
+
     /// Takes a request that came in a frame of `frame_bytes`. It waits for [`ask_policy`](Self::ask_policy).
     pub(super) fn add(
         &mut self,

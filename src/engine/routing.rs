@@ -20,7 +20,7 @@ use crate::{
 impl Engine {
     /// Takes one frame, and the line that it was decoded from.
     pub(crate) fn receive(&mut self, frame: Frame<'_>, line: &str) {
-        if self.has_ended() {
+        if self.is_deaf() || self.is_answered_already(&frame) {
             return;
         }
         let Some(&address) = frame.thread_id().and_then(|id| self.cx.routes.get(id)) else {

@@ -298,6 +298,9 @@ impl RunState {
         if self.overflowed {
             report.fail(overflow(cx.limits.max_backlog_bytes));
         }
+        if report.error.as_ref().is_some_and(|error| error.kind() == ErrorKind::SignIn) {
+            cx.supervision.on_login_refused();
+        }
         report.id = self.plan.id.take();
         cx.effects.extend(traced.map(|session| Effect::Trace(Some(session), Note::RunOver(key))));
         let follower = if let Owner::Waiting(ticket) = self.owner { Some(ticket) } else { None };

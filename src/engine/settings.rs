@@ -42,6 +42,10 @@ impl OwnSettings {
         self.bounds
     }
 
+    pub(super) fn has_goal(&self) -> bool {
+        self.has_goal
+    }
+
     pub(super) fn on_goal(&mut self) {
         self.has_goal = true;
     }

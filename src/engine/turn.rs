@@ -289,6 +289,13 @@ impl Turn {
         });
     }
 
+    /// An interrupt may have been lost with the last link.
+    pub(super) fn on_new_link(&mut self, cx: &mut Context) {
+        if let Some(stop) = &mut self.stop {
+            (stop.interrupt_sent, stop.confirm_by) = (false, cx.clock.after(cx.limits.stop_timeout));
+        }
+    }
+
     fn interrupt_id(&self) -> Option<&String> {
         match &self.phase {
             Phase::Running { interrupt_id } | Phase::Accepted { other_turn: Some(interrupt_id), .. } => {

@@ -99,9 +99,12 @@ pub enum Event {
         /// The size of the model's context window.
         context_window: Option<u64>,
     },
-    /// A request to the model failed, and Codex is trying again; or an answer is being
-    /// [repaired](crate::RunBuilder::repair).
+    /// A request to the model failed, and Codex is trying again; an answer is being
+    /// [repaired](crate::RunBuilder::repair); or a [supervised](crate::ClientBuilder::supervised) client has lost its
+    /// Codex, and will make another connection.
     Retrying(Error),
+    /// A supervised client has reached its server again. What the run missed follows.
+    Reconnected,
     /// Something that a person may want to know. The run goes on.
     Warning(String),
     /// An error that Codex will not retry, or the reason that an [`Events`] stream ends early. Only

@@ -6,7 +6,7 @@ use futures::future::BoxFuture;
 
 use super::{Review, Run, prompt::Prompt, typed::Expected};
 use crate::{
-    Approval, Effort, Error, ErrorKind, Input, OnStall, Options, Outcome, Prices, Result, Sandbox, Session,
+    Approval, Client, Effort, Error, ErrorKind, Input, OnStall, Options, Outcome, Prices, Result, Sandbox, Session,
     engine::{Reservation, RunPlan, TurnKind, TurnStart},
     event::CostBudget,
     protocol::{ReviewStartParams, ThreadCompactStartParams, ThreadInjectItemsParams},
@@ -158,6 +158,7 @@ impl Spec {
         self.plan.checks_answer = check.is_some();
         let (session, key) = (self.session.clone(), self.session.key());
         let connection = session.client().connection();
+        let codex = session.ready().await?;
         let no_undo = session.no_undo().await;
         let handle = loop {
             match connection.reserve(key, &self.plan, check.clone())? {
@@ -168,14 +169,14 @@ impl Spec {
         drop(no_undo);
         // From here on, leaving early drops the run, which frees the session.
         let mut run = Run::new(session.clone(), handle.clone(), None);
-        let start = self.turn_start().await?;
+        let start = self.turn_start(&codex).await?;
         run.end_after(session.record(handle.clone()).await?);
         run.events = Some(connection.launch(key, handle.key(), start, streamed)?);
         handle.accepted().await.map(|()| run)
     }
 
-    async fn turn_start(self) -> Result<TurnStart> {
-        let (client, setup, thread_id) = (self.session.client(), self.session.setup(), self.session.id());
+    async fn turn_start(self, client: &Client) -> Result<TurnStart> {
+        let (setup, thread_id) = (self.session.setup(), self.session.id());
         if let Some(budget) = &self.plan.cost_budget {
             budget.check(&self.options.as_ref().and_then(|it| it.model.clone()).unwrap_or_else(|| setup.model()))?;
         }

@@ -35,6 +35,10 @@ impl ThreadLease {
         &self.thread_id
     }
 
+    pub(super) fn handlers(&self) -> &Handlers {
+        &self.handlers
+    }
+
     /// Subscribes to what happens on the thread outside a run.
     pub(crate) fn events(&self) -> Events {
         self.client.connection().subscribe(Some(self.key))

@@ -7,16 +7,18 @@ mod lease;
 mod log;
 mod open;
 mod reference;
+mod reopen;
 mod undo;
 
 use std::{
     fmt,
-    path::Path,
-    sync::{Arc, OnceLock},
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, OnceLock},
 };
 
 pub(crate) use self::checkpoints::Recorded;
 pub(crate) use self::lease::{Attach, ThreadLease};
+pub(crate) use self::reopen::WeakSession;
 pub use self::{builder::SessionBuilder, goal::Goal, reference::SessionRef, undo::Undo};
 use crate::{
     Client, Events, Input, Listing, Options, Request, Result, Run, RunBuilder, RunHandle,
@@ -26,6 +28,7 @@ use crate::{
     protocol::{McpServerStatus, RequestId},
     run::{Review, Task},
     setup::Setup,
+    sync::lock,
 };
 
 /// One Codex thread: a conversation, with its settings, policy, tools and sub-agents.
@@ -37,7 +40,12 @@ pub struct Session(Arc<Inner>);
 
 struct Inner {
     lease: ThreadLease,
-    setup: Setup,
+    /// Made anew when the thread is reopened on another Codex.
+    setup: Mutex<Arc<Setup>>,
+    cwd: PathBuf,
+    reopening: tokio::sync::Mutex<()>,
+    /// Keeps a supervised client from stopping the Codex that has an ephemeral thread.
+    only_codex: OnceLock<Client>,
     checkpoints: OnceLock<checkpoints::Checkpoints>,
 }
 
@@ -47,7 +55,9 @@ impl Session {
             session.set_model(setup.model());
             session.activate(cx);
         });
-        Self(Arc::new(Inner { lease, setup, checkpoints: OnceLock::new() }))
+        let (cwd, setup) = (setup.cwd().to_owned(), Mutex::new(Arc::new(setup)));
+        let (reopening, only_codex, checkpoints) = Default::default();
+        Self(Arc::new(Inner { lease, setup, cwd, reopening, only_codex, checkpoints }))
     }
 
     /// Describes a run. Await it for the outcome, or [`start`](RunBuilder::start) it to read its events.
@@ -75,6 +85,7 @@ impl Session {
     /// thread stores no turns, so following one that is idle is an error. Dropping the future, or its failure, leaves the
     /// turn alone.
     pub async fn follow(&self) -> Result<Option<Run>> {
+        let _codex = self.ready().await?;
         let Following { run, stream, events, found } = self.client().connection().follow(self.key())?;
         let (handle, mut claim) = (self.handle(run), Claim { session: self, stream: Some(stream) });
         found.await?;
@@ -123,7 +134,8 @@ impl Session {
     /// Changes the settings that `options` names, from the next run on. With the experimental API, that includes a turn
     /// that Codex starts by itself.
     pub fn configure(&self, options: Options) -> Result<()> {
-        self.0.setup.configure(options).inspect(|()| self.rest())
+        let configured = lock(&self.0.setup).configure(options);
+        configured.inspect(|()| self.rest())
     }
 
     /// The session's MCP servers, configured ones too, each with its status and tools.
@@ -138,17 +150,17 @@ impl Session {
 
     /// The folder that the session works in.
     pub fn cwd(&self) -> &Path {
-        self.0.setup.cwd()
+        &self.0.cwd
     }
 
     /// The model that runs use, unless they name another.
     pub fn model(&self) -> String {
-        self.0.setup.model()
+        self.setup().model()
     }
 
     /// What to store in order to [resume](Client::resume) or [fork](Client::fork) the session, with its present settings.
     pub fn reference(&self) -> SessionRef {
-        SessionRef::with(self.id().to_owned(), self.0.setup.settings())
+        SessionRef::with(self.id().to_owned(), self.setup().settings())
     }
 
     /// The client that the session is on.
@@ -172,7 +184,7 @@ impl Session {
     pub(crate) fn rest(&self) {
         // Read under the lock, so that of two changes at once the later one wins.
         _ = self.client().connection().session(self.key(), |session, _| {
-            if let Some((update, bounds)) = self.0.setup.resting(self.id()) {
+            if let Some((update, bounds)) = self.setup().resting(self.id()) {
                 session.set_own_settings(update, bounds);
             }
         });
@@ -182,8 +194,8 @@ impl Session {
         self.0.lease.key
     }
 
-    pub(crate) fn setup(&self) -> &Setup {
-        &self.0.setup
+    pub(crate) fn setup(&self) -> Arc<Setup> {
+        lock(&self.0.setup).clone()
     }
 
     pub(crate) fn handle(&self, run: Watched) -> RunHandle {

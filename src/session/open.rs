@@ -25,18 +25,14 @@ pub(super) struct Opening {
 
 impl Opening {
     pub(super) async fn open(self, origin: Origin, settings: Settings) -> Result<Session> {
-        let client = &self.client;
+        let client = &self.client.ready_for_work().await?;
         let home = settings.checkpoints.then(|| client.local_home("a checkpoint")).transpose()?;
         let forked_from = if let Origin::Fork(source) = &origin { Some(source.thread_id.clone()) } else { None };
-        let prepared = Prepared::new(client, origin, settings, self.tools.specs(), self.policy.is_some());
-        let (prepared, signed_in) = join(prepared, client.ensure_signed_in()).await;
-        let prepared = prepared?;
-        client.provide_for(&prepared.config())?;
-        if !prepared.provider_has_own_login() {
-            signed_in?;
-        }
+        let is_new = matches!(origin, Origin::New);
+        let prepared = prepare(client, origin, settings, &self.tools, self.policy.is_some()).await?;
         let (lease, in_force) = prepared.while_proving(client, self.open_thread(&prepared)).await?;
         let session = Session::new(lease, prepared.finish(client, in_force).await?);
+        session.prepare_to_reopen(client, is_new).await?;
         if let Some(home) = home {
             session.keep_checkpoints(home, forked_from).await?;
         }
@@ -60,6 +56,24 @@ impl Opening {
         let attach = Attach { policy, tools, log: self.log.clone(), cwd: to.cwd().to_owned(), reach: to.reach() };
         self.client.open_thread(params, attach).await.map(|(lease, reply)| (lease, reply.into()))
     }
+}
+
+/// Looks and plans, and fails if the session would have no login.
+pub(super) async fn prepare(
+    client: &Client,
+    origin: Origin,
+    settings: Settings,
+    tools: &Tools,
+    has_policy: bool,
+) -> Result<Prepared> {
+    let prepared = Prepared::new(client, origin, settings, tools.specs(), has_policy);
+    let (prepared, signed_in) = join(prepared, client.ensure_signed_in()).await;
+    let prepared = prepared?;
+    client.provide_for(&prepared.config())?;
+    if !prepared.provider_has_own_login() {
+        signed_in?;
+    }
+    Ok(prepared)
 }
 
 impl Codex for Client {

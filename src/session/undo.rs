@@ -64,6 +64,7 @@ impl Undo {
         } else if !client.is_experimental() {
             return Err(unsupported("an undo has to stop commands, so leave `ClientBuilder::experimental_api` on"));
         }
+        let _codex = session.ready().await?;
         let _no_run = checkpoints.turnstile.write().await;
         session.ensure_idle()?;
         checkpoints.catch_up().await;

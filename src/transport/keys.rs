@@ -35,6 +35,15 @@ impl Keys {
         keys.sort_by_key(|key| Reverse(key.needle().len()));
     }
 
+    /// Takes over the keys of an earlier connection, since what Codex stored then may be read back.
+    pub(crate) fn add_all(&self, earlier: &Self) {
+        let mut all = earlier.all().clone();
+        let mut keys = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|key| keys.iter().all(|known| known.needle() != key.needle()));
+        keys.append(&mut all);
+        keys.sort_by_key(|key| Reverse(key.needle().len()));
+    }
+
     pub(super) fn longest(&self) -> usize {
         self.all().first().map_or(0, |key| key.needle().len())
     }

@@ -13,8 +13,9 @@ mod tree;
 #[cfg(feature = "websocket")]
 mod websocket;
 
-use std::fmt;
+use std::{fmt, io, sync::Arc};
 
+use futures::{FutureExt, TryFutureExt, future::BoxFuture};
 use tokio::io::{AsyncRead, AsyncWrite};
 
 pub(crate) use environment::{Environment, NETWORK_VARS, TOOLCHAIN_VARS};
@@ -30,6 +31,11 @@ pub(crate) use tree::CommandKiller;
 #[cfg(feature = "websocket")]
 pub use websocket::Remote;
 
+use crate::{Error, ErrorKind, Result};
+
+/// Makes another transport to the same server.
+pub(crate) type Dial = Arc<dyn Fn() -> BoxFuture<'static, Result<Transport>> + Send + Sync>;
+
 /// A connection to a Codex app-server that carries one JSON message per line.
 pub struct Transport {
     pub(crate) reader: Box<dyn AsyncRead + Send + Unpin>,
@@ -40,6 +46,7 @@ pub struct Transport {
     pub(crate) process: Option<Process>,
     /// The server drops the connection on a longer line.
     pub(crate) max_line_bytes: usize,
+    pub(crate) dial: Option<Dial>,
 }
 
 impl Transport {
@@ -54,6 +61,7 @@ impl Transport {
             remote: false,
             process: None,
             max_line_bytes: usize::MAX,
+            dial: None,
         }
     }
 
@@ -62,6 +70,20 @@ impl Transport {
     pub fn remote(mut self) -> Self {
         self.remote = true;
         self
+    }
+
+    /// Tells a [supervised](crate::ClientBuilder::supervised) client how to reach the same server again. An error
+    /// counts as a server that is out of reach for now.
+    #[must_use]
+    pub fn redial<F>(self, dial: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = io::Result<Self>> + Send + 'static,
+    {
+        let out_of_reach = |error: io::Error| {
+            let message = format!("Codex can't be reached: {error}. Check that it is running, and try again");
+            Error::new(ErrorKind::ConnectionLost, message).with_source(error)
+        };
+        Self { dial: Some(Arc::new(move || dial().map_err(out_of_reach).boxed())), ..self }
     }
 }
 

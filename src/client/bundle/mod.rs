@@ -55,7 +55,7 @@ impl Session {
     /// - [`ErrorKind::Unsupported`]: Codex's home is not on this machine, or the experimental API is off.
     pub async fn export(&self) -> Result<Vec<u8>> {
         let (client, reference) = (self.client(), self.reference().portable());
-        let (home, keys) = (client.local_home("an export")?, client.0.keys.clone());
+        let (home, keys) = (client.local_home("an export")?, client.pinned().keys().clone());
         let (thread, agents) = (client.thread(self.id()).await?, client.sub_agents(self.id()).await?);
         unblock(move || {
             let missing = || {

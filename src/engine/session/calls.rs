@@ -10,6 +10,7 @@ use crate::{
         agents::{OWN, Place},
         cannot_steer,
         context::{Purpose, Waiter},
+        drain::draining,
         feed::Feed,
         run::{Origin, RunState},
         session_closed,
@@ -32,7 +33,7 @@ pub(crate) enum Reservation<R = TurnKey> {
 impl SessionState {
     /// The settings in force are the right ones: from now on, requests go to the policy.
     pub(crate) fn activate(&mut self, cx: &mut Context) {
-        if !self.is_closing() {
+        if !self.is_closing() && self.check_attached().is_ok() {
             self.requests.begin_deciding();
             if self.is_resumed {
                 self.earlier_agents.list(None, &self.threads, cx);
@@ -53,7 +54,10 @@ impl SessionState {
     pub(crate) fn reserve(&mut self, plan: &RunPlan, cx: &mut Context) -> Result<Reservation> {
         if self.is_closing() {
             return Err(session_closed());
+        } else if cx.is_draining {
+            return Err(draining());
         }
+        self.check_attached()?;
         if let Some(turn) = &self.threads[OWN].turn {
             return if turn.is_winding_up() { Ok(Reservation::After(turn.key)) } else { Err(busy()) };
         }
@@ -83,11 +87,20 @@ impl SessionState {
         self.threads[OWN].turn.as_ref().map(|turn| turn.key)
     }
 
+    /// The run under way, unless it is another client's.
+    pub(in crate::engine) fn own_run(&self) -> Option<TurnKey> {
+        let turn = self.threads[OWN].turn.as_ref()?;
+        turn.run.as_ref().filter(|run| !run.is_foreign()).map(|_| turn.key)
+    }
+
     pub(crate) fn stop_run(&mut self, cause: Error, cx: &mut Context) {
         self.threads[OWN].stop(cause, cx);
     }
 
     pub(crate) fn steer(&mut self, key: TurnKey, input: Vec<UserInput>, cx: &mut Context) -> Result<Ticket> {
+        if !self.is_attached() && self.current_run() == Some(key) {
+            self.check_attached()?;
+        }
         let thread = &mut self.threads[OWN];
         let turn = thread.turn.as_mut().filter(|turn| turn.key == key && !turn.is_winding_up());
         let Some(Turn { id: Some(turn_id), run: Some(run), .. }) = turn else { return Err(cannot_steer()) };
@@ -170,6 +183,7 @@ impl SessionState {
         match purpose {
             Purpose::StartTurn(key) => self.threads[place].on_start_reply(key, reply, cx),
             Purpose::LookUpTurn(key) => self.on_stored_turn(place, key, reply, cx),
+            Purpose::CatchUp => self.catch_up(reply, cx),
             Purpose::EndCommands => {
                 // A thread that Codex has unloaded has no commands left to end.
                 let failure = reply.err().filter(|error| error.kind() != ErrorKind::ThreadNotFound);

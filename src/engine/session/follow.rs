@@ -31,6 +31,7 @@ impl SessionState {
             return Err(session_closed());
         }
         if self.threads[OWN].turn.is_none() {
+            self.check_attached()?;
             self.look_for_turn(false, cx);
         }
         let so_far = self.requests.events_so_far().into_iter();

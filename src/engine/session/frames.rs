@@ -34,7 +34,7 @@ impl SessionState {
     }
 
     pub(in crate::engine) fn receive(&mut self, place: Place, frame: Frame<'_>, line: &str, cx: &mut Context) {
-        if self.is_bystander {
+        if self.is_bystander || self.withholds(place, &frame, line, cx) {
             return;
         }
         let thread = &mut self.threads[place];
@@ -242,7 +242,14 @@ impl SessionState {
         }
     }
 
-    fn on_item_started(&mut self, place: Place, scope: Scope, item: Arc<ThreadItem>, bytes: usize, cx: &mut Context) {
+    pub(super) fn on_item_started(
+        &mut self,
+        place: Place,
+        scope: Scope,
+        item: Arc<ThreadItem>,
+        bytes: usize,
+        cx: &mut Context,
+    ) {
         if scope == Scope::Turn && self.threads[place].items.is_superseded_by(&item) {
             self.abandon_message(place, cx);
         }
@@ -271,7 +278,14 @@ impl SessionState {
         }
     }
 
-    fn on_item_completed(&mut self, place: Place, scope: Scope, item: Arc<ThreadItem>, bytes: usize, cx: &mut Context) {
+    pub(super) fn on_item_completed(
+        &mut self,
+        place: Place,
+        scope: Scope,
+        item: Arc<ThreadItem>,
+        bytes: usize,
+        cx: &mut Context,
+    ) {
         let audience = Audience::of(place, scope);
         let streamed = self.threads[place].items.complete(&item);
         if let ThreadItem::AgentMessage(message) = &*item

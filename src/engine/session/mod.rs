@@ -5,6 +5,7 @@
 mod calls;
 mod follow;
 mod frames;
+mod reattach;
 mod repairing;
 
 use std::{mem, path::PathBuf, sync::Arc, task::Poll};
@@ -36,6 +37,7 @@ pub(crate) struct SessionState {
     is_resumed: bool,
     is_traced: bool,
     stage: Stage,
+    attachment: reattach::Attachment,
     /// It was closed in the middle of another client's turn, which it must neither answer nor stop.
     is_bystander: bool,
     is_listed_as_changed: bool,
@@ -90,6 +92,7 @@ impl SessionState {
             is_resumed,
             is_traced: opening.traced,
             stage: Stage::Open,
+            attachment: Default::default(),
             is_bystander: false,
             is_listed_as_changed: false,
             threads: Threads::new(key, thread_id.clone(), cx),
@@ -182,6 +185,9 @@ impl SessionState {
 impl SessionState {
     /// Does whatever is due. It is called after every change and on every alarm, and is safe to call at any time.
     pub(super) fn advance(&mut self, cx: &mut Context) {
+        if !self.is_attached() {
+            return self.advance_detached(cx);
+        }
         // One turn's end may be what another has waited for.
         while self.advance_turns(cx) {}
         self.publish_progress(cx);

@@ -71,7 +71,7 @@ impl InForce {
         self.mode == Some(ModeKind::Plan)
     }
 
-    fn is_running(&self) -> bool {
+    pub(crate) fn is_running(&self) -> bool {
         matches!(self.thread.status, ThreadStatus::Active(_))
     }
 

@@ -119,7 +119,9 @@ pub(super) fn call(mut call: Call<'_>, method: &str) -> Result {
             call.world
                 .store(call.thread_id())
                 .map_err(|error| call.mistake(format!("can't store a thread: {error}")))?;
-            Ok(json!({"thread": call.known()?.describe(params["includeTurns"] == true)}))
+            let thread = call.known()?;
+            thread.was_read |= params["includeTurns"] == true && thread.info["ephemeral"] != true;
+            Ok(json!({"thread": thread.describe(params["includeTurns"] == true)}))
         }
         "thread/turns/list" => {
             let items_view = params["itemsView"].as_str().unwrap_or("summary");
@@ -222,7 +224,7 @@ impl<'a> Call<'a> {
     }
 
     fn stored(&mut self) -> Result<&mut Thread> {
-        self.find("no rollout found for thread id", Thread::is_stored)
+        self.find("no rollout found for thread id", |thread| thread.is_stored() || thread.was_read)
     }
 
     fn known(&mut self) -> Result<&mut Thread> {

@@ -148,7 +148,8 @@ impl FakeCodex {
     ///
     /// Outside a tokio runtime.
     pub fn transport(&self) -> Transport {
-        connection::open(self.clone())
+        let fake = self.clone();
+        connection::open(self.clone()).redial(move || std::future::ready(Ok(fake.transport())))
     }
 
     /// Starts a turn that no client asked for, as Codex does when it pursues a goal.

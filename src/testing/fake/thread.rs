@@ -24,6 +24,8 @@ pub(super) struct Thread {
     pub(super) goal: Value,
     pub(super) turns: Vec<Value>,
     pub(super) reverts: u64,
+    /// Reading its turns has made Codex store it, even if it has none. Such a thread is not listed.
+    pub(super) was_read: bool,
     pub(super) live: Option<Live>,
     /// The total and the last request's, as input and output tokens.
     pub(super) usage: Option<[Usage; 2]>,
@@ -53,6 +55,7 @@ impl Thread {
             goal: Value::Null,
             turns: Vec::new(),
             reverts: 0,
+            was_read: false,
             live: None,
             usage: None,
             usage_before: BTreeMap::new(),

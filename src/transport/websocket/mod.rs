@@ -5,8 +5,9 @@ mod lines;
 mod tls;
 mod watched;
 
-use std::{fmt, io, time::Duration};
+use std::{fmt, io, sync::Arc, time::Duration};
 
+use futures::{FutureExt, future::BoxFuture};
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::TcpStream,
@@ -120,6 +121,10 @@ impl Remote {
         })
     }
 
+    fn connect_again(self) -> BoxFuture<'static, Result<Transport>> {
+        async move { self.connect().await }.boxed()
+    }
+
     fn request(&self, endpoint: &Endpoint) -> Result<Request> {
         let mut request = (&endpoint.uri).into_client_request().map_err(|_| endpoint::malformed())?;
         let Some(token) = self.token.as_deref().map(|token| token.trim_start_matches('\u{feff}').trim()) else {
@@ -167,7 +172,9 @@ impl Remote {
         )?;
         stream.get_mut().give_up_after(self.keep_alive.saturating_mul(3));
         let (reader, writer) = lines::split(stream, self.keep_alive);
+        let remote = self.clone();
         Ok(Transport {
+            dial: Some(Arc::new(move || remote.clone().connect_again())),
             remote: endpoint.is_remote(),
             max_line_bytes: lines::MAX_OUTGOING_BYTES,
             ..Transport::new(reader, writer)
