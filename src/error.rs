@@ -171,7 +171,7 @@ impl Error {
         self.0.kind
     }
 
-    /// Whether the same call may work later; after [`ErrorKind::ConnectionLost`], on a new client.
+    /// Whether the same call may work later; after [`ErrorKind::ConnectionLost`], on a new or a supervised client.
     ///
     /// A run that failed may have done part of its work, so look at [`outcome`](Self::outcome) before repeating it.
     pub fn is_retryable(&self) -> bool {

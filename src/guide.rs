@@ -23,6 +23,7 @@ pages! {
     configuration,
     recipes,
     changes,
+    supervision,
     #[cfg(feature = "websocket")]
     remote,
     testing,

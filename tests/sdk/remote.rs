@@ -3,6 +3,8 @@
 mod agents;
 #[cfg(target_os = "linux")]
 mod example;
+#[cfg(unix)]
+mod outages;
 pub(crate) mod servers;
 
 use std::{sync::Arc, time::Duration};

@@ -48,15 +48,10 @@ async fn on_last_turn<T>(
     }
     let _held = runs.hold_thread(&record)?;
     let history = runs.on_disk(move |runs| History::read(&runs.store, &id)).await?;
-    let codex = runs.codex.acquire().await.map_err(refused)?;
-    let result = async {
-        let session = open_session(&codex.client, &record, None, &runs.own_files).await.map_err(refused)?;
-        let result = async { work(&session, last_turn(&session, &record, &history).await?).await }.await;
-        _ = session.close().await;
-        result
-    };
-    let result = result.await;
-    runs.codex.release(codex);
+    let client = runs.codex.client().await.map_err(refused)?;
+    let session = open_session(client, &record, None, &runs.own_files).await.map_err(refused)?;
+    let result = async { work(&session, last_turn(&session, &record, &history).await?).await }.await;
+    _ = session.close().await;
     result
 }
 

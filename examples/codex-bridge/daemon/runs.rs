@@ -37,7 +37,7 @@ pub(super) struct Runs {
     pub(super) settings: Settings,
     pub(super) store: Store,
     pub(super) own_files: OwnFiles,
-    pub(super) codex: Arc<Codex>,
+    pub(super) codex: Codex,
     pub(super) has_unsaved: Notify,
     /// Held, on threads that may block, by whoever reads or writes a run that is not live. Taken before `live`.
     unsaved: Mutex<Unsaved>,

@@ -16,12 +16,7 @@ use tokio::{
     time::{MissedTickBehavior, interval},
 };
 
-use super::{
-    codex::{Process, explain},
-    recorder::Recorder,
-    runs::Runs,
-    setup::open_session,
-};
+use super::{codex::explain, recorder::Recorder, runs::Runs, setup::open_session};
 use crate::{
     exit::complain,
     run::{State, decision},
@@ -57,7 +52,6 @@ pub(super) struct Worker {
     orders: Orders,
     prompt: Prompt,
     is_resume: bool,
-    codex: Option<Arc<Process>>,
     session: Option<Session>,
 }
 
@@ -81,7 +75,7 @@ impl Worker {
         is_resume: bool,
     ) -> Self {
         let orders = Orders { queue, daemon_is_stopping: false };
-        Self { runs, recorder, orders, prompt, is_resume, codex: None, session: None }
+        Self { runs, recorder, orders, prompt, is_resume, session: None }
     }
 
     /// Blocks until the run is on disk, so that an id that a client has seen survives a crash.
@@ -106,13 +100,6 @@ impl Worker {
             Err(NoTurn::Failed(error)) => Some(error),
             Err(NoTurn::Interrupted) => None,
         };
-        if let Some(codex) = self.codex.take() {
-            // Codex reads the login once, so only a new process sees that the user has signed in again.
-            if error.is_some_and(|error| error.kind() == ErrorKind::SignIn) {
-                codex.retire();
-            }
-            self.runs.codex.release(codex);
-        }
         let (state, reason) = self.verdict(&ending, error);
         let journal = self.recorder.end(ending.as_ref().ok(), state, reason);
         // Closing begins first, so that a resume that follows at once finds the thread on its way out, not busy.
@@ -144,13 +131,9 @@ impl Worker {
     }
 
     async fn take_turn(&mut self) -> Result<Outcome, NoTurn> {
-        let codex = self.codex.insert(self.orders.unless_interrupted(self.runs.codex.acquire()).await?);
-        let opening = open_session(
-            &codex.client,
-            self.recorder.record(),
-            self.prompt.instructions.as_deref(),
-            &self.runs.own_files,
-        );
+        let client = self.orders.unless_interrupted(self.runs.codex.client()).await?;
+        let opening =
+            open_session(client, self.recorder.record(), self.prompt.instructions.as_deref(), &self.runs.own_files);
         let session = self.session.insert(self.orders.unless_interrupted(opening).await?).clone();
         self.recorder.opened(&session, self.is_resume && !self.prompt.is_resent);
         self.save();

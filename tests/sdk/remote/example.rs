@@ -68,12 +68,12 @@ impl Scene {
 
     async fn cut(&mut self) {
         self.link.cut().await;
-        self.prints("Reconnecting").await;
+        self.prints("Retrying").await;
     }
 
     async fn mend(&mut self) {
         self.link.mend().await;
-        self.prints("Reattached").await;
+        self.prints("Reconnected").await;
     }
 
     /// Asks the server, past the link and without subscribing to the thread.

@@ -1,0 +1,146 @@
+//! A supervised client, on real Codex, with a network that fails.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use codex_agent::{
+    Client, Decision, ErrorKind, Event, Remote, Run, Sandbox, Status, Tool, policy,
+    testing::{Gate, RealCodex},
+};
+use futures::StreamExt;
+use serde_json::{Value, json};
+use tokio::{sync::watch, time::sleep};
+
+use super::servers::{Link, Server, TOKEN, ws};
+use crate::{sleeper::Sleeper, supervision::rounds};
+
+async fn supervised(link: &Link) -> Client {
+    let transport = Remote::new(ws(link.port)).token(TOKEN).connect().await.unwrap();
+    Client::builder().supervised().stop_timeout(Duration::from_secs(60)).connect(transport).await.unwrap()
+}
+
+async fn until(run: &mut Run, is_wanted: impl Fn(&Event) -> bool) {
+    while !is_wanted(&run.next().await.expect("the run is over")) {}
+}
+
+/// The text as a reader shows it, who takes back what is abandoned.
+fn shown(events: &[Event]) -> String {
+    let mut pieces = Vec::new();
+    for event in events {
+        match event {
+            Event::Text(delta) => pieces.push(delta),
+            Event::Abandoned { item_id, .. } => pieces.retain(|delta| delta.item_id != *item_id),
+            _ => {}
+        }
+    }
+    pieces.iter().map(|delta| &*delta.text).collect()
+}
+
+#[tokio::test]
+async fn what_is_answered_during_an_outage_reaches_codex_and_nothing_is_asked_or_called_twice() {
+    let real = RealCodex::builder()
+        .turn(|t| t.calls_tool("count", json!({})).asks_to_run("touch ../outside/ran").says("Done"));
+    let real = real.start().await.unwrap();
+    let server = Server::start(&real).await;
+    let mut link = Link::to(server.port).await;
+    let ((calls, mut called), (finish, may_finish)) = (watch::channel(0), watch::channel(false));
+    let tool = Tool::with_schema("count", "Counts.", json!({"type": "object"}), move |_: Value| {
+        calls.send_modify(|calls| *calls += 1);
+        let mut may_finish = may_finish.clone();
+        async move { Ok(may_finish.wait_for(|may| *may).await.map_or("", |_| "Counted")) }
+    });
+    let session = supervised(&link).await.session(real.workspace()).tool(tool).policy(policy::ask());
+    let session = session.start().await.unwrap();
+    // Wider than the session's own, as the resume will find.
+    let mut run = session.run("Hi").sandbox(Sandbox::WorkspaceWrite).start().await.unwrap();
+    assert_eq!(run.handle().wait().await, Status::Blocked);
+    session.answer(session.pending()[0].id(), Decision::Allow).unwrap();
+    called.changed().await.unwrap();
+
+    link.cut().await;
+    until(&mut run, |event| matches!(event, Event::Retrying(_))).await;
+    finish.send_replace(true);
+    link.mend().await;
+    until(&mut run, |event| matches!(event, Event::Parked { .. })).await;
+    let parked = session.pending()[0].id().clone();
+    link.cut().await;
+    until(&mut run, |event| matches!(event, Event::Retrying(_))).await;
+    session.answer(&parked, Decision::Allow).unwrap();
+    link.mend().await;
+
+    assert_eq!(run.await.unwrap().text(), "Done");
+    assert!(real.requests().pop().unwrap().contains("Counted") && real.outside().join("ran").exists());
+    assert_eq!(*called.borrow(), 1);
+}
+
+#[tokio::test]
+async fn an_interrupt_during_an_outage_stops_the_turn_once_the_server_is_back() {
+    let sleeper = Sleeper::new();
+    let real = RealCodex::builder().turn(|t| t.runs(sleeper.command()).stalls()).turn(|t| t.says("Next"));
+    let real = real.start().await.unwrap();
+    let server = Server::start(&real).await;
+    let mut link = Link::to(server.port).await;
+    let session = supervised(&link).await.session(real.workspace()).start().await.unwrap();
+    let mut run = session.run("Hi").start().await.unwrap();
+    sleeper.started().await;
+
+    link.cut().await;
+    until(&mut run, |event| matches!(event, Event::Retrying(_))).await;
+    let handle = run.handle();
+    assert_eq!(handle.steer("More").await.unwrap_err().kind(), ErrorKind::ConnectionLost);
+    let (outcome, ()) = tokio::join!(biased; handle.interrupt(), link.mend());
+    assert_eq!(outcome.status(), Status::Interrupted);
+    sleeper.gone().await;
+    assert_eq!(session.run("Again").await.unwrap().text(), "Next");
+}
+
+#[tokio::test]
+async fn cuts_at_random_moments_end_with_the_whole_answer_on_the_same_run_and_each_tool_ran_once() {
+    let cuts = rounds(4, 30);
+    let (gates, words) = (Vec::from_iter((0..cuts).map(|_| Gate::new())), |step| [format!("Step {step}"), ". ".into()]);
+    let real = RealCodex::builder().turn(|story| {
+        let steps = gates.iter().enumerate().fold(story, |story, (step, gate)| {
+            let story = story.waits_for(gate).says_in_chunks(words(step));
+            story.pauses(Duration::from_millis(10)).calls_tool("count", json!({"step": step}))
+        });
+        steps.says_in_chunks(["Do", "ne"])
+    });
+    let real = real.start().await.unwrap();
+    let server = Server::start(&real).await;
+    let mut link = Link::to(server.port).await;
+    let calls = Arc::new(Mutex::new(Vec::new()));
+    let called = calls.clone();
+    let tool = Tool::with_schema("count", "Counts.", json!({"type": "object"}), move |arguments: Value| {
+        called.lock().unwrap().push(arguments["step"].as_u64().unwrap() as usize);
+        async {
+            sleep(Duration::from_millis(20)).await;
+            Ok("Counted")
+        }
+    });
+    let session = supervised(&link).await.session(real.workspace()).tool(tool).start().await.unwrap();
+    let run = session.run("Hi").start().await.unwrap();
+
+    let (handle, (reconnections, mut reconnected)) = (run.handle(), watch::channel(0));
+    let events = run.inspect(|event| reconnections.send_modify(|it| *it += usize::from(*event == Event::Reconnected)));
+    let network = async {
+        for (step, gate) in gates.iter().enumerate() {
+            gate.reached().await;
+            reconnected.wait_for(|count| *count >= step).await.unwrap();
+            gate.open();
+            sleep(Duration::from_millis(fastrand::u64(..60))).await;
+            link.cut().await;
+            sleep(Duration::from_millis(fastrand::u64(..60))).await;
+            link.mend().await;
+        }
+    };
+    let (events, ()) = tokio::join!(events.collect::<Vec<_>>(), network);
+
+    assert_eq!(handle.finished().await.into_result().unwrap().text(), "Done");
+    assert_eq!(shown(&events), String::from_iter((0..cuts).flat_map(words)) + "Done");
+    assert_eq!(*calls.lock().unwrap(), Vec::from_iter(0..cuts));
+    let completed = events.iter().filter(|event| matches!(event, Event::ItemCompleted(_)));
+    assert_eq!(completed.count(), 2 * cuts + 2, "the prompt, each message and call, and the answer, once each");
+    real.script().verify();
+}
