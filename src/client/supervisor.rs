@@ -250,8 +250,12 @@ impl Task {
             (self.last_start, self.pause) = (Instant::now(), (self.pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE));
             starts += 1;
             let Err(error) = self.start().await else { return Ok(()) };
-            let has_patience = if self.dial.is_some() { began.elapsed() < LONGEST_OUTAGE } else { starts < MAX_STARTS };
-            if !error.is_retryable() || !has_patience {
+            let tries_again = match self.dial {
+                Some(_) => error.is_retryable() && began.elapsed() < LONGEST_OUTAGE,
+                // One that is killed as it starts can't be told from one that is broken.
+                None => starts < MAX_STARTS,
+            };
+            if !tries_again {
                 return Err(error);
             }
         }

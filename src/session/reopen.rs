@@ -41,7 +41,7 @@ impl Session {
             // Codex stores a thread at its first turn, or when its turns are read. 0.152 does so and then refuses.
             let mut read = ThreadReadParams::new(self.id());
             read.include_turns = Some(true);
-            if let Some(error) = codex.request(read).await.err().filter(|error| error.rpc().is_none()) {
+            if let Some(error) = codex.request(read).await.err().filter(Error::is_retryable) {
                 return Err(error);
             }
         }

@@ -51,6 +51,7 @@ async fn play(stage: scheduler::Stage) {
     drop(stage.spawn(server::serve(sim.clone())));
     let weather = sim.world().weather;
     let builder = Client::builder().max_in_flight(weather.max_in_flight).max_backlog_bytes(weather.max_backlog_bytes);
+    let builder = if weather.supervised { builder.supervised() } else { builder };
     if let Ok(client) = builder.connect(wire::transport(sim)).await {
         let idle_tasks = tasks();
         users::crowd(&stage, &client).await;
@@ -60,9 +61,9 @@ async fn play(stage: scheduler::Stage) {
         let is_closed = client.is_closed();
         let mut world = sim.world();
         world.require(tasks() <= idle_tasks, || format!("{} tasks outlived their sessions", tasks() - idle_tasks));
-        let may_be_closed = world.wire.is_cut || weather.closes_early;
+        let may_be_closed = world.wire.is_cut && !weather.supervised || weather.closes_early;
         world.require(!is_closed || may_be_closed, || "the client gave up a sound connection".into());
-        world.ledger.connected_throughout = !is_closed;
+        world.ledger.connected_throughout = !is_closed && world.wire.cuts == 0;
     }
     sleep(SETTLED).await;
     sim.world().require(tasks() == 0, || format!("{} tasks outlived the client", tasks()));
@@ -107,6 +108,7 @@ fn no_seed_breaks_an_invariant() {
             "a withdrawal",
             "a sub-agent's event",
             "a followed turn",
+            "a run that outlived its connection",
         ];
         let missing = Vec::from_iter(expected.into_iter().filter(|sight| !sights.contains_key(*sight)));
         assert!(missing.is_empty(), "the seeds never led to {missing:?}");

@@ -131,6 +131,7 @@ impl SessionState {
 
     /// Does what is due and needs no link: a run can still pass its limits, and a session can close.
     pub(super) fn advance_detached(&mut self, cx: &mut Context) {
+        self.requests.expire(cx);
         self.report_requests(cx);
         self.stop_what_must_stop(cx);
         for place in self.threads.places() {

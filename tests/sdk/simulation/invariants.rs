@@ -30,7 +30,11 @@ pub(super) fn broken_in(world: &World) -> Vec<String> {
     let subscriptions = ledger.subscriptions.iter().map(|(user, seen)| {
         subscriber_sees_events_in_order(ledger, *user, seen).map_err(|broken| format!("user {user}'s session {broken}"))
     });
-    let server = [each_request_gets_one_answer(ledger, reliable), nothing_is_left_behind(ledger, reliable)];
+    let server = [
+        each_request_gets_one_answer(ledger, reliable),
+        no_tool_runs_twice(world),
+        nothing_is_left_behind(ledger, reliable),
+    ];
     runs.chain(subscriptions).chain(server).filter_map(Result::err).collect()
 }
 
@@ -106,14 +110,18 @@ fn sees_its_own_events(ledger: &Ledger, run: &Attempt, reliable: bool) -> Check 
     for (&turn, seen) in &marks {
         let sent = &ledger.turns[turn].marks;
         ensure!(Some(turn) == own || ledger.thread_of(turn).parent.is_some(), "saw {seen:?} of turn {turn}");
-        ensure!(sent.windows(seen.len()).any(|part| part == seen), "saw {seen:?} of {sent:?}");
+        // Pieces that were sent during an outage are gone.
+        let has_gaps = run.has_reconnected() || !reliable && ledger.thread_of(turn).parent.is_some();
+        let mut rest = sent.iter();
+        let is_in_order = has_gaps && seen.iter().all(|mark| rest.any(|sent| sent == mark));
+        ensure!(is_in_order || sent.windows(seen.len()).any(|part| part == seen), "saw {seen:?} of {sent:?}");
     }
 
     // A run that was there from its turn's start to its end has missed nothing, of its sub-agents either.
     let is_whole = |&own: &usize| run.read_to_end && run.cause != Cause::Unasked && !ledger.turns[own].joined;
     let overflowed = outcome.error().is_some_and(|error| error.kind() == ErrorKind::Overflow);
     let heard_the_end = reliable && !overflowed || outcome.status() == Status::Completed && run.cause == Cause::Prompt;
-    let Some(own) = own.filter(is_whole).filter(|_| heard_the_end) else { return Ok(()) };
+    let Some(own) = own.filter(is_whole).filter(|_| heard_the_end && !run.has_reconnected()) else { return Ok(()) };
     let end = ledger.turns[own].ending.map_or(usize::MAX, |ending| ending.next_mark);
     let is_child = |turn: usize| ledger.thread_of(turn).parent == Some(own);
     for turn in (0..ledger.turns.len()).filter(|&turn| turn == own || reliable && is_child(turn)) {
@@ -148,6 +156,19 @@ fn each_request_gets_one_answer(ledger: &Ledger, reliable: bool) -> Check {
         let may_be_left =
             is_stranger || ledger.thread_of(ledger.root(asked.turn)).is_shared || !ledger.connected_throughout;
         ensure!(asked.copies == 0 || !asked.is_open() || may_be_left, "request {id} got no answer");
+    }
+    Ok(())
+}
+
+/// Only a call that was given up with its session or its run may be made again, by whoever takes the turn over.
+fn no_tool_runs_twice(world: &World) -> Check {
+    let went_on = |turn: usize| {
+        let is_its_run = |outcome: Outcome| outcome.error().is_none() && outcome.turn_id().map(place) == Some(turn);
+        world.ledger.runs.iter().any(|run| run.cause == Cause::Prompt && run.outcome().is_some_and(is_its_run))
+    };
+    for (id, asked) in world.ledger.requests.iter().enumerate() {
+        let has_excuse = !world.weather.supervised || world.weather.lossy || world.weather.stutters;
+        ensure!(asked.tool_calls <= 1 || has_excuse || !went_on(asked.turn), "the tool ran twice for request {id}");
     }
     Ok(())
 }

@@ -94,6 +94,7 @@ pub(super) struct Asked {
     /// The server got a denial while the turn was under way.
     pub(super) declined: bool,
     pub(super) granted: bool,
+    pub(super) tool_calls: usize,
 }
 
 impl Asked {
@@ -118,6 +119,10 @@ pub(super) struct Attempt {
 }
 
 impl Attempt {
+    pub(super) fn has_reconnected(&self) -> bool {
+        self.seen.iter().any(|seen| seen.event == Event::Reconnected)
+    }
+
     pub(super) fn outcome(&self) -> Option<Outcome> {
         let awaited = self.result.as_ref().and_then(|result| result.as_ref().map_or_else(Error::outcome, Some));
         self.handle.as_ref().map_or(awaited.cloned(), RunHandle::outcome)
@@ -205,7 +210,12 @@ impl Ledger {
         });
         let runs = self.runs.iter().flat_map(|run| {
             let has_agent = run.seen.iter().any(|seen| seen.agent.is_some());
-            [(has_agent, "a sub-agent's event"), (run.cause == Cause::Unasked, "a followed turn")]
+            let went_on = run.has_reconnected() && run.outcome().is_some_and(|outcome| outcome.error().is_none());
+            [
+                (has_agent, "a sub-agent's event"),
+                (run.cause == Cause::Unasked, "a followed turn"),
+                (went_on, "a run that outlived its connection"),
+            ]
         });
         endings.chain(requests.chain(runs).filter(|(happened, _)| *happened).map(|(_, sight)| sight.into()))
     }

@@ -88,6 +88,16 @@ impl World {
         self.agenda.add(due, chore);
     }
 
+    /// The server notices that the connection is gone. Or it was the server that went, with every turn.
+    pub(super) fn lose_client(&mut self) {
+        self.agenda.chores.retain(|_, chore| !matches!(chore, Chore::Serve(_) | Chore::Send(..)));
+        self.ledger.threads.iter_mut().for_each(|thread| thread.subscribed = false);
+        if self.one_in(4) {
+            self.note(format_args!("the server restarts"));
+            (0..self.ledger.turns.len()).for_each(|turn| self.end(turn, "interrupted"));
+        }
+    }
+
     fn perform(&mut self, chore: Chore) {
         match chore {
             Chore::Serve(call) => self.serve(&call),
@@ -253,6 +263,9 @@ impl World {
                 self.accept(thread, cause)
             }
         };
+        let is_repeat =
+            prompt.as_str().is_some_and(|run| self.ledger.turns.iter().any(|it| it.runs.contains(&place(run))));
+        self.require(!is_repeat, || format!("the prompt {prompt} was sent twice"));
         self.ledger.turns[turn].runs.extend(prompt.as_str().map(place));
         format!(r#"{{"turn":{}}}"#, self.describe(turn))
     }

@@ -280,6 +280,7 @@ fn tool(sim: &Sim) -> Tool {
         async move {
             let is_granted = sim.world().ledger.is_granted(request);
             sim.world().require(is_granted, || format!("the tool ran for request {request}, which nobody granted"));
+            sim.world().ledger.requests[request].tool_calls += 1;
             sim.pause().await;
             Ok("done")
         }

@@ -23,6 +23,7 @@ pub(super) struct Wire {
     reader: Option<Waker>,
     bytes_moved: usize,
     pub(super) is_cut: bool,
+    pub(super) cuts: usize,
 }
 
 /// What the ledger has to know of a frame.
@@ -85,7 +86,7 @@ impl World {
         self.wire.bytes_moved += count;
         if count == 0 {
             self.note(format_args!("cut"));
-            self.wire.is_cut = true;
+            (self.wire.is_cut, self.wire.cuts) = (true, self.wire.cuts + 1);
             self.wire.reader.take().into_iter().for_each(Waker::wake);
         }
         Poll::Ready(count)
@@ -94,7 +95,23 @@ impl World {
 
 pub(super) fn transport(sim: &Sim) -> Transport {
     // Remote, so that the client looks at no real folder.
-    Transport::new(End(sim.clone()), End(sim.clone())).remote()
+    let transport = Transport::new(End(sim.clone()), End(sim.clone())).remote();
+    let sim = sim.clone();
+    transport.redial(move || dial_again(sim.clone()))
+}
+
+async fn dial_again(sim: Sim) -> io::Result<Transport> {
+    sim.world().lose_client();
+    sim.pause().await;
+    let mut world = sim.world();
+    if world.one_in(4) {
+        return Err(io::ErrorKind::ConnectionRefused.into());
+    }
+    world.note(format_args!("the client has dialled again"));
+    world.wire = Wire { cuts: world.wire.cuts.max(1), ..Wire::default() };
+    world.weather.cut_at = world.one_in(2).then(|| world.dice.usize(..8000));
+    drop(world);
+    Ok(transport(&sim))
 }
 
 struct End(Sim);

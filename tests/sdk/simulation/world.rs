@@ -25,6 +25,8 @@ pub(super) struct Weather {
     pub(super) slow: bool,
     /// The connection breaks once this many bytes have crossed it, in either direction.
     pub(super) cut_at: Option<usize>,
+    /// The client dials again after a cut. The next connection may be cut too, and may reach a server that restarted.
+    pub(super) supervised: bool,
     pub(super) closes_early: bool,
     /// The server begins turns by itself.
     pub(super) restless: bool,
@@ -51,7 +53,7 @@ impl World {
 
     /// Whether the client hears all that the server says, in time. Then it has no excuse.
     pub(super) fn is_reliable(&self) -> bool {
-        !self.weather.lossy && !self.weather.slow && !self.wire.is_cut
+        !self.weather.lossy && !self.weather.slow && self.wire.cuts == 0
     }
 
     pub(super) fn require(&mut self, holds: bool, otherwise: impl FnOnce() -> String) {
@@ -75,12 +77,14 @@ pub(super) struct Sim(Arc<Mutex<World>>);
 impl Sim {
     pub(super) fn new(seed: u64, traced: bool) -> Self {
         let mut dice = Rng::with_seed(seed);
+        let supervised = seed % 4 == 3;
         let weather = Weather {
+            supervised,
             splits: dice.bool(),
             stutters: dice.u8(..4) == 0,
             lossy: dice.u8(..4) == 0,
             slow: dice.u8(..6) == 0,
-            cut_at: (dice.u8(..5) == 0).then(|| dice.usize(..16_000)),
+            cut_at: (dice.u8(..5) == 0 || supervised).then(|| dice.usize(..16_000)),
             closes_early: dice.u8(..10) == 0,
             restless: dice.u8(..5) == 0,
             max_in_flight: if dice.u8(..4) == 0 { dice.usize(1..3) } else { 64 },
