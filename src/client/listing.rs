@@ -30,7 +30,7 @@ use crate::{
 pub struct Listing<T>(BoxStream<'static, Result<T>>);
 
 impl<T> Listing<T> {
-    pub(super) fn new(entries: impl Stream<Item = Result<T>> + Send + 'static) -> Self {
+    pub(crate) fn new(entries: impl Stream<Item = Result<T>> + Send + 'static) -> Self {
         Self(entries.fuse().boxed())
     }
 }

@@ -8,7 +8,7 @@ impl Client {
     /// Makes ready for a session with this whole configuration: its keys are masked from now on, and it is an error if
     /// its provider or one of its MCP servers needs a variable that Codex lacks. Codex would often go on without it.
     pub(crate) fn provide_for(&self, config: &Value) -> Result<()> {
-        Needs::of(config).keys(|_| None).into_iter().for_each(|key| self.0.keys.add(key));
+        Needs::of(config).keys(|_| None).into_iter().for_each(|key| self.keys().add(key));
         self.provide_for_provider(config)?;
         let servers = config["mcp_servers"].as_object().into_iter().flatten();
         for (name, server) in servers.filter(|(_, server)| server["enabled"] != false) {

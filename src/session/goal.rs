@@ -48,14 +48,15 @@ impl Session {
         } else if objective.trim().is_empty() || token_budget == Some(0) {
             return refused("a goal needs an objective, and a budget above zero if it has one");
         }
-        self.setup().restore(self.client(), self.id()).await?;
+        let codex = self.ready().await?;
+        self.setup().restore(&codex, self.id()).await?;
         self.rest();
         // Codex would keep the old goal's budget, status and count.
         self.clear_goal().await?;
         let mut params = ThreadGoalSetParams::new(self.id());
         params.objective = Some(objective);
         params.token_budget = token_budget.map(|tokens| tokens.try_into().unwrap_or(i64::MAX));
-        self.client().request(params).await.map(drop)
+        codex.request(params).await.map(drop)
     }
 
     /// The thread's goal, with its status and what it has used.

@@ -16,6 +16,8 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
+use futures::TryFutureExt;
+
 pub(crate) use self::checkpoints::Recorded;
 pub(crate) use self::lease::{Attach, ThreadLease};
 pub(crate) use self::reopen::WeakSession;
@@ -140,7 +142,9 @@ impl Session {
 
     /// The session's MCP servers, configured ones too, each with its status and tools.
     pub fn mcp_servers(&self) -> Listing<McpServerStatus> {
-        self.client().mcp_servers(Some(self.id()))
+        let session = self.clone();
+        let servers = async move { session.ready().await.map(|codex| codex.mcp_servers(Some(session.id()))) };
+        Listing::new(servers.try_flatten_stream())
     }
 
     /// Codex's id for the thread.

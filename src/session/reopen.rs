@@ -104,6 +104,9 @@ impl Session {
         // Codex has kept the thread as it was verified, with the settings of the run, which may be wider.
         if !(had_run && in_force.is_running()) {
             let new = prepared.finish(codex, in_force).await?;
+            if !had_run {
+                self.with_state(|state, _| state.set_model(new.model()))?;
+            }
             let mut setup = lock(&self.0.setup);
             let configured_meanwhile = Some(setup.settings().options).filter(|now| *now != options);
             configured_meanwhile.map_or(Ok(()), |options| new.configure(options))?;

@@ -5,6 +5,7 @@ mod goals;
 mod mcp;
 mod profiles;
 mod providers;
+mod restarts;
 mod secrets;
 mod servers;
 mod untrusted;

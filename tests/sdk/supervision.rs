@@ -1,7 +1,8 @@
 //! Clients and sessions that outlive their Codex, on the fake.
 
 #[cfg(target_os = "linux")]
-mod crashes;
+pub(crate) mod crashes;
+mod repairs;
 
 use std::{
     io,

@@ -242,6 +242,10 @@ impl SessionState {
 
     fn send_run_if_clear(&mut self, cx: &mut Context) {
         let Some(Phase::Clearing { start, .. }) = self.threads[OWN].turn.as_ref().map(Turn::phase) else { return };
+        // A repair that falls due after an outage waits until the session's set-up has been verified again.
+        if self.check_attached().is_err() {
+            return;
+        }
         let (bounds, method, model) =
             (start.bounds.or(self.own_settings.bounds()), start.request.method.clone(), start.model.clone());
         let sandbox = bounds.map_or(self.threads[OWN].sandbox, |bounds| bounds.sandbox);

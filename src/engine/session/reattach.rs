@@ -102,6 +102,7 @@ impl SessionState {
             if cx.peer.spawned {
                 let own_id = self.threads[OWN].id.clone();
                 self.threads.places().for_each(|place| _ = cx.routes.remove(&self.threads[place].id));
+                self.set_bounds(self.own_settings.bounds());
                 (self.threads, self.own_settings) = (Threads::new(self.key, own_id, cx), Default::default());
             }
             return;

@@ -14,7 +14,10 @@ use serde_json::{Value, json};
 use tokio::{sync::watch, time::sleep};
 
 use super::servers::{Link, Server, TOKEN, ws};
-use crate::{sleeper::Sleeper, supervision::rounds};
+use crate::{
+    sleeper::{Sleeper, eventually},
+    supervision::rounds,
+};
 
 async fn supervised(link: &Link) -> Client {
     let transport = Remote::new(ws(link.port)).token(TOKEN).connect().await.unwrap();
@@ -94,6 +97,28 @@ async fn an_interrupt_during_an_outage_stops_the_turn_once_the_server_is_back() 
     assert_eq!(outcome.status(), Status::Interrupted);
     sleeper.gone().await;
     assert_eq!(session.run("Again").await.unwrap().text(), "Next");
+}
+
+#[tokio::test]
+async fn an_answer_that_ends_during_an_outage_is_repaired_once_on_the_same_run() {
+    let gate = Gate::new();
+    let real = RealCodex::builder().turn(|t| t.waits_for(&gate).says("Fine.")).turn(|t| t.says("4"));
+    let real = real.start().await.unwrap();
+    let server = Server::start(&real).await;
+    let mut link = Link::to(server.port).await;
+    let session = supervised(&link).await.session(real.workspace()).start().await.unwrap();
+    let run = session.run("Rate it.").sandbox(Sandbox::WorkspaceWrite).output_with_schema::<u8>(&json!({}));
+    let run = run.repair(5).start().await.unwrap();
+    gate.reached().await;
+
+    link.cut().await;
+    gate.open();
+    let direct = Remote::new(ws(server.port)).token(TOKEN).connect().await.unwrap();
+    let direct = Client::builder().connect(direct).await.unwrap();
+    let is_stored = async || json!(direct.history(session.id()).await.unwrap())[0]["status"] == "completed";
+    eventually("the turn is over", is_stored).await;
+    link.mend().await;
+    assert_eq!((run.await.unwrap().value, real.requests().len()), (4, 2));
 }
 
 #[tokio::test]

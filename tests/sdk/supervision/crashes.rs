@@ -18,7 +18,7 @@ use super::rounds;
 use crate::sleeper::eventually;
 
 /// Returns once the client has noticed.
-async fn kill(client: &Client) {
+pub(crate) async fn kill(client: &Client) {
     let mut events = client.events();
     assert!(
         Command::new("kill").args(["-KILL", &client.process_id().unwrap().to_string()]).status().unwrap().success()
