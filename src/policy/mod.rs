@@ -44,7 +44,7 @@ pub use action::{
 pub use combine::{Rule, all_of, deadline, first_match, for_kind, from_blocking_fn, from_fn};
 pub use credentials::Credentials;
 pub use decision::{Decision, Expiry, Ruling};
-pub(crate) use reply::Reply;
+pub(crate) use reply::{Reply, failed_call};
 pub(crate) use request::Context;
 pub use request::{Agent, Request};
 pub use rules::{

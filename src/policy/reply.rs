@@ -12,12 +12,12 @@ use crate::{
     Error, ErrorKind, Result,
     protocol::{
         AdditionalFileSystemPermissions, CommandExecutionApprovalDecision, CommandExecutionRequestApprovalResponse,
-        DeniedReviewDecision, ExecCommandApprovalResponse, FileSystemAccessMode, FileSystemPath,
-        GrantedPermissionProfile, McpServerElicitationAction, McpServerElicitationRequestResponse,
-        PermissionGrantScope, PermissionsRequestApprovalResponse, RequestPermissionProfile, ReviewDecision,
-        ServerRequest, ToolRequestUserInputAnswer, ToolRequestUserInputQuestion, ToolRequestUserInputResponse,
+        DeniedReviewDecision, DynamicToolCallOutputContentItem, DynamicToolCallResponse, ExecCommandApprovalResponse,
+        FileSystemAccessMode, FileSystemPath, GrantedPermissionProfile, InputTextDynamicToolCallOutputContentItem,
+        McpServerElicitationAction, McpServerElicitationRequestResponse, PermissionGrantScope,
+        PermissionsRequestApprovalResponse, RequestPermissionProfile, ReviewDecision, ServerRequest,
+        ToolRequestUserInputAnswer, ToolRequestUserInputQuestion, ToolRequestUserInputResponse,
     },
-    tool::Tools,
 };
 
 const DENIED: &str = "denied by the application's policy";
@@ -80,10 +80,18 @@ fn answer_approval(wire: &ServerRequest, decision: &Decision) -> Result<Reply, S
         ServerRequest::PermissionsRequestApproval(params) => encode(grant(&params.permissions, decision)),
         ServerRequest::McpServerElicitationRequest(_) => encode(elicitation_response(decision, Some(json!({})))),
         ServerRequest::DynamicToolCall(_) if decision.grants() => Ok(Reply::CallTool),
-        ServerRequest::DynamicToolCall(_) => encode(Tools::response(Err(DENIED.into()))),
+        ServerRequest::DynamicToolCall(_) => encode(failed_call(DENIED)),
         _ if decision.grants() => Err("no policy can grant it".into()),
         _ => encode(json!({})),
     }
+}
+
+/// Tells the model why its call to a host tool has no result.
+pub(crate) fn failed_call(why: impl Into<String>) -> DynamicToolCallResponse {
+    let text = InputTextDynamicToolCallOutputContentItem::new(why);
+    let mut response = DynamicToolCallResponse::new(false);
+    response.content_items = Some(vec![DynamicToolCallOutputContentItem::InputText(text)]);
+    response
 }
 
 /// Grants what was asked for, part of it, or nothing.

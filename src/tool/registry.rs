@@ -7,6 +7,7 @@ use futures::{FutureExt, future::BoxFuture};
 use super::{Part, Tool, ToolOutput};
 use crate::{
     Error, ErrorKind, Result,
+    policy::failed_call,
     protocol::{
         DynamicToolCallOutputContentItem, DynamicToolCallParams, DynamicToolCallResponse, DynamicToolSpec,
         FunctionDynamicToolSpec, InputImageDynamicToolCallOutputContentItem, InputTextDynamicToolCallOutputContentItem,
@@ -55,18 +56,19 @@ impl Tools {
         };
         // A panic's message is for the application's log, where the panic hook has put it, and not for the model.
         let caught = AssertUnwindSafe(serve).catch_unwind();
-        Box::pin(caught.map(|result| Self::response(result.unwrap_or_else(|_| Err("the tool panicked".into())))))
+        Box::pin(caught.map(|result| {
+            result.unwrap_or_else(|_| Err("the tool panicked".into())).map_or_else(failed_call, Self::response)
+        }))
     }
 
     /// The wire form of a call's result.
-    pub(crate) fn response(result: Result<ToolOutput, String>) -> DynamicToolCallResponse {
+    fn response(output: ToolOutput) -> DynamicToolCallResponse {
         use DynamicToolCallOutputContentItem::{InputImage, InputText};
-        let success = result.is_ok();
-        let parts = result.unwrap_or_else(ToolOutput::text).0.into_iter().map(|part| match part {
+        let parts = output.0.into_iter().map(|part| match part {
             Part::Text(text) => InputText(InputTextDynamicToolCallOutputContentItem::new(text)),
             Part::ImageUrl(url) => InputImage(InputImageDynamicToolCallOutputContentItem::new(url)),
         });
-        let mut response = DynamicToolCallResponse::new(success);
+        let mut response = DynamicToolCallResponse::new(true);
         response.content_items = Some(parts.collect());
         response
     }
