@@ -49,7 +49,7 @@ async fn on_last_turn<T>(
     let _held = runs.hold_thread(&record)?;
     let history = runs.on_disk(move |runs| History::read(&runs.store, &id)).await?;
     let client = runs.codex.client().await.map_err(refused)?;
-    let session = open_session(client, &record, None, &runs.own_files).await.map_err(refused)?;
+    let session = open_session(&client, &record, None, &runs.own_files).await.map_err(refused)?;
     let result = async { work(&session, last_turn(&session, &record, &history).await?).await }.await;
     _ = session.close().await;
     result

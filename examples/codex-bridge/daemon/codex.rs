@@ -4,31 +4,37 @@ use std::error::Error as _;
 
 use codex_agent::{Client, ClientBuilder, Error, ErrorKind, Event, Events};
 use futures::StreamExt;
-use tokio::sync::OnceCell;
+use tokio::sync::Mutex;
 
 use crate::{exit::complain, settings::missing_codex};
 
 pub(super) struct Codex {
     builder: ClientBuilder,
-    client: OnceCell<Client>,
+    client: Mutex<Option<Client>>,
 }
 
 impl Codex {
     pub(super) fn new(builder: ClientBuilder) -> Self {
-        Self { builder: builder.supervised(), client: OnceCell::new() }
+        Self { builder: builder.supervised(), client: Mutex::default() }
     }
 
-    pub(super) async fn client(&self) -> codex_agent::Result<&Client> {
-        let start = async || {
-            let client = self.builder.clone().spawn().await?;
-            tokio::spawn(log_client_events(client.events()));
-            Ok(client)
-        };
-        self.client.get_or_try_init(start).await
+    pub(super) async fn client(&self) -> codex_agent::Result<Client> {
+        let mut current = self.client.lock().await;
+        if let Some(client) = &*current {
+            return Ok(client.clone());
+        }
+        let client = self.builder.clone().spawn().await?;
+        tokio::spawn(log_client_events(client.events()));
+        Ok(current.insert(client).clone())
+    }
+
+    /// Gives later runs another client, if they would get this one. It closes with the last run that uses it.
+    pub(super) async fn retire(&self, client: &Client) {
+        self.client.lock().await.take_if(|current| current.process_id() == client.process_id());
     }
 
     pub(super) async fn close(&self) {
-        if let Some(client) = self.client.get() {
+        if let Some(client) = self.client.lock().await.take() {
             _ = client.close().await;
         }
     }

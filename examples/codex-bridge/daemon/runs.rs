@@ -210,7 +210,7 @@ impl Runs {
         if !source.state.is_finished() {
             return Err(still_live(&source));
         }
-        // A run that never had a turn gets a new thread, which needs the instructions again.
+        // A run that never had a turn needs its instructions again.
         let needs_history = task.prompt.is_none() || source.turn_id.is_none() || source.next_request_id.is_none();
         let history = if needs_history { History::read(&self.store, id)? } else { History::default() };
         source.next_request_id.get_or_insert(history.next_request_id);

@@ -73,7 +73,12 @@ pub(super) async fn open_session(
     instructions: Option<&str>,
     own_files: &OwnFiles,
 ) -> Result<Session, Error> {
-    let set_up = |session| own_files.hide(configure(session, record), record);
+    // Codex stores a thread's instructions with its first turn.
+    let instructions = instructions.filter(|_| record.turn_id.is_none());
+    let set_up = |session| {
+        let session = instructions.into_iter().fold(session, SessionBuilder::instructions);
+        own_files.hide(configure(session, record), record)
+    };
     if let Some(thread_id) = &record.thread_id {
         let deadline = Instant::now() + THREAD_RELEASE;
         loop {
@@ -81,13 +86,13 @@ pub(super) async fn open_session(
                 Err(error) if error.kind() == ErrorKind::ThreadInUse && Instant::now() < deadline => {
                     sleep(Duration::from_millis(100)).await;
                 }
-                // Codex stores a thread only once it has had a turn. Before that, there is no conversation to lose.
+                // Codex may not have stored a thread that has had no turn. Then there is no conversation to lose.
                 Err(error) if error.kind() == ErrorKind::ThreadNotFound && record.turn_id.is_none() => break,
                 opened => return opened,
             }
         }
     }
-    instructions.into_iter().fold(set_up(client.session(&record.cwd)), SessionBuilder::instructions).start().await
+    set_up(client.session(&record.cwd)).start().await
 }
 
 fn configure(mut session: SessionBuilder, record: &Record) -> SessionBuilder {

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use codex_agent::{Decision, Error, ErrorKind, OnStall, Outcome, Run, RunHandle, Session};
+use codex_agent::{Client, Decision, Error, ErrorKind, OnStall, Outcome, Run, RunHandle, Session};
 use futures::{FutureExt, StreamExt, future::OptionFuture};
 use tokio::{
     runtime::Handle,
@@ -52,6 +52,7 @@ pub(super) struct Worker {
     orders: Orders,
     prompt: Prompt,
     is_resume: bool,
+    client: Option<Client>,
     session: Option<Session>,
 }
 
@@ -75,7 +76,7 @@ impl Worker {
         is_resume: bool,
     ) -> Self {
         let orders = Orders { queue, daemon_is_stopping: false };
-        Self { runs, recorder, orders, prompt, is_resume, session: None }
+        Self { runs, recorder, orders, prompt, is_resume, client: None, session: None }
     }
 
     /// Blocks until the run is on disk, so that an id that a client has seen survives a crash.
@@ -100,6 +101,12 @@ impl Worker {
             Err(NoTurn::Failed(error)) => Some(error),
             Err(NoTurn::Interrupted) => None,
         };
+        // A client takes up a new login only once it is idle, and another run may stay blocked for hours.
+        if let Some(client) = self.client.take()
+            && error.is_some_and(|error| error.kind() == ErrorKind::SignIn)
+        {
+            self.runs.codex.retire(&client).await;
+        }
         let (state, reason) = self.verdict(&ending, error);
         let journal = self.recorder.end(ending.as_ref().ok(), state, reason);
         // Closing begins first, so that a resume that follows at once finds the thread on its way out, not busy.
@@ -131,7 +138,7 @@ impl Worker {
     }
 
     async fn take_turn(&mut self) -> Result<Outcome, NoTurn> {
-        let client = self.orders.unless_interrupted(self.runs.codex.client()).await?;
+        let client = self.client.insert(self.orders.unless_interrupted(self.runs.codex.client()).await?);
         let opening =
             open_session(client, self.recorder.record(), self.prompt.instructions.as_deref(), &self.runs.own_files);
         let session = self.session.insert(self.orders.unless_interrupted(opening).await?).clone();

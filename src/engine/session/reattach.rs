@@ -149,7 +149,7 @@ impl SessionState {
         }
         self.publish_progress(cx);
         let has_turn = self.threads.places().any(|place| self.threads[place].turn.is_some());
-        if self.is_closing() && !has_turn && matches!(self.attachment.stage, Link::Detached) {
+        if self.is_stopping() && !has_turn && matches!(self.attachment.stage, Link::Detached) {
             self.stage = Stage::Releasing(0);
         }
     }

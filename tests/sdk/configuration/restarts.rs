@@ -24,7 +24,7 @@ async fn after_a_kill_a_session_has_its_provider_its_servers_and_their_secrets_w
     kill(&client).await;
     assert_eq!(session.mcp_servers().await?[0].name, "near");
     let error = session.run("Call it.").await.unwrap_err();
-    assert!(error.to_string().contains("wrong: *** ***"), "{error}");
+    assert!(error.to_string().contains("wrong: ***") && !error.to_string().contains("planted"), "{error}");
     let last = real.requests().pop().unwrap();
     assert!(last.header("authorization").unwrap().ends_with(key) && last.contains(&format!("look ran with {token}")));
     Ok(())
