@@ -14,6 +14,7 @@ fn main() -> Result<()> {
     match *args.iter().map(String::as_str).collect::<Vec<_>>() {
         ["app-server", ..] => server::serve(),
         ["client", _job] => ours::main(),
+        [set_up @ ("default" | "isolated" | "inherit"), count] => ours::jobs(set_up, count.parse()?),
         ["profile", row, program, ref args @ ..] => rows::profile(row, program, args),
         ref filters => rows::print(filters),
     }

@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use codex_agent::{Client, Event, Session, policy, protocol::ThreadItem};
-use futures::StreamExt;
+use codex_agent::{Client, Error, Event, Sandbox, Session, policy, protocol::ThreadItem};
+use futures::{StreamExt, future::try_join_all};
 use others::{Delivered, Job};
 
 #[tokio::main]
@@ -29,6 +29,20 @@ pub async fn main() -> Result<()> {
     others::report(all.iter().chain([&last]).map(|(_, delivered, _)| *delivered).sum(), last.2.clone())?;
     client.close().await?;
     Ok(())
+}
+
+/// Does whole jobs at once, and prints their answers on one line.
+#[tokio::main]
+pub async fn jobs(set_up: &str, count: usize) -> Result<()> {
+    let client = Client::spawn().await?;
+    let builder = match set_up {
+        "isolated" => client.session(".").isolated(),
+        "inherit" => client.session(".").inherit().sandbox(Sandbox::ReadOnly),
+        _ => client.session("."),
+    };
+    let job = async || Ok::<_, Error>(builder.clone().start().await?.run("Do the job.").await?.text().to_owned());
+    println!("{}", try_join_all((0..count).map(|_| job())).await?.concat());
+    Ok(client.close().await?)
 }
 
 /// Hands the session back, since the other clients leave their threads open.

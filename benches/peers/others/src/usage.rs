@@ -20,6 +20,16 @@ pub fn peak_bytes() -> Result<u64> {
     Ok(kib.trim_end_matches(" kB").parse::<u64>()? << 10)
 }
 
+/// The memory of a process and its descendants, with each shared page divided among those that share it.
+pub fn tree_bytes(process: u32) -> u64 {
+    let own = field(&format!("/proc/{process}/smaps_rollup"), "Pss").unwrap_or_default();
+    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
+    let children: String =
+        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
+    let theirs: u64 = children.split_whitespace().filter_map(|child| child.parse().ok()).map(tree_bytes).sum();
+    (own.trim_end_matches(" kB").parse().unwrap_or(0_u64) << 10) + theirs
+}
+
 /// A value from a file of `name: value` lines.
 pub fn field(path: &str, name: &str) -> Result<String> {
     let text = fs::read_to_string(path).with_context(|| format!("can't read {path}; the benchmark needs Linux"))?;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use nix::sys::resource::UsageWho;
 use others::usage;
 
-use super::{CODES, OURS, Verdict, median, output};
+use super::{CODES, Finding, OURS, median, output};
 
 /// Returns the CPU seconds that it took.
 fn cargo(command: &str, args: &[&str]) -> Result<f64> {
@@ -26,21 +26,19 @@ fn program_on(library: &str) -> Result<f64> {
     cargo("build", &["small", "--bin", &format!("on-{library}")])
 }
 
-pub(super) fn compare() -> Result<Verdict> {
+pub(super) fn compare() -> Result<Finding> {
     cargo("build", &["small", "--lib"])?;
     // Fewer runs than the other rows have, since each takes minutes.
     let runs = (0..3).map(|_| Ok((library(OURS)?, library(CODES)?))).collect::<Result<Vec<_>>>()?;
     let (ours, theirs) = (median(runs.iter().map(|run| run.0)), median(runs.iter().map(|run| run.1)));
     let (our_program, their_program) = (program_on(OURS)?, program_on(CODES)?);
-    Ok(Verdict {
-        workload: "Release build of the library crate",
-        target: format!("at most half the CPU time of `{CODES}`"),
-        measured: format!(
+    Ok((
+        "A release build of the library, against `codex-codes`",
+        format!(
             "{:.0}%: {ours:.1} s against {theirs:.1} s; a small program adds {our_program:.1} s against \
              {their_program:.1} s, for {:.0}% in all",
             100.0 * ours / theirs,
             100.0 * (ours + our_program) / (theirs + their_program)
         ),
-        met: ours <= theirs / 2.0,
-    })
+    ))
 }

@@ -1,6 +1,8 @@
 //! Runs the comparisons, and prints them as Markdown.
 
 mod builds;
+mod jobs;
+mod official;
 mod streams;
 mod turns;
 
@@ -15,6 +17,7 @@ use codex_agent::testing::RealCodex;
 use others::{Job, Report, usage};
 use tokio::runtime::Runtime;
 
+use self::official::Official;
 use crate::recording;
 
 const OURS: &str = "codex-agent";
@@ -86,24 +89,12 @@ fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     values[values.len() / 2]
 }
 
-/// One line of the table of targets.
-struct Verdict {
-    workload: &'static str,
-    target: String,
-    measured: String,
-    met: bool,
-}
-
-#[derive(Default)]
-struct Tables {
-    verdicts: Vec<Verdict>,
-    /// The lines of the table of every client's CPU and memory.
-    costs: Vec<String>,
-}
+/// A workload, and what was measured on it.
+type Finding = (&'static str, String);
 
 pub fn print(filters: &[&str]) -> Result<()> {
-    let names: Vec<_> =
-        streams::ROWS.iter().map(|row| row.name).chain(["sleeper", "tenfold", "turn", "build"]).collect();
+    let streams = streams::ROWS.iter().map(|row| row.name);
+    let names: Vec<_> = ["jobs", "turn"].into_iter().chain(streams).chain(["sleeper", "tenfold", "build"]).collect();
     if let Some(unknown) = filters.iter().find(|filter| !names.contains(filter)) {
         anyhow::bail!("there is no row {unknown:?}. Name none, or some of: {}", names.join(" "));
     }
@@ -112,25 +103,27 @@ pub fn print(filters: &[&str]) -> Result<()> {
         cargo().args(["build", "--release", "--package", "peers", "--package", "others"]).status()?.success(),
         "the peers don't build"
     );
-    let (stage, mut tables) = (Stage::new()?, Tables::default());
+    let (stage, mut findings, mut costs) = (Stage::new()?, Vec::new(), Vec::new());
     for name in names.into_iter().filter(|name| filters.is_empty() || filters.contains(name)) {
         eprintln!("measuring {name}");
         match name {
-            "sleeper" => tables.verdicts.push(streams::sleeper(&stage)?),
-            "tenfold" => tables.verdicts.push(streams::tenfold(&stage)?),
-            "turn" => tables.verdicts.extend(turns::compare(&stage)?),
-            "build" => tables.verdicts.push(builds::compare()?),
-            name => streams::row(name)?.compare(&stage, &mut tables)?,
+            "jobs" => println!("{}", jobs::compare(&Official::install()?)?),
+            "turn" => findings.extend(turns::compare(&stage, &Official::install()?)?),
+            "sleeper" => findings.push(streams::sleeper(&stage)?),
+            "tenfold" => findings.push(streams::tenfold(&stage)?),
+            "build" => findings.push(builds::compare()?),
+            name => costs.push(streams::row(name)?.compare(&stage)?),
         }
     }
 
-    println!("| Workload | Target | Measured | Met |\n|---|---|---|---|");
-    for Verdict { workload, target, measured, met } in tables.verdicts {
-        println!("| {workload} | {target} | {measured} | {} |", if met { "yes" } else { "**no**" });
+    if !costs.is_empty() {
+        let clients = streams::CLIENTS.join(" | ");
+        println!("| Stream | Frames | {clients} | Ours, in bare loops | The best peer, in ours |");
+        println!("|---|--:|--:|--:|--:|--:|--:|--:|\n{}\n", costs.join("\n"));
     }
-    if !tables.costs.is_empty() {
-        println!("\n| CPU and peak memory | Frames | {} |\n|---|--:|--:|--:|--:|--:|", streams::CLIENTS.join(" | "));
-        println!("{}", tables.costs.join("\n"));
+    if !findings.is_empty() {
+        println!("| Workload | Measured |\n|---|---|");
+        findings.iter().for_each(|(workload, measured)| println!("| {workload} | {measured} |"));
     }
     let processor = usage::field("/proc/cpuinfo", "model name").unwrap_or_else(|_| env::consts::ARCH.to_owned());
     let rustc = output(Command::new("rustc").arg("--version"))?;

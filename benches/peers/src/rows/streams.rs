@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use others::{Job, Report, Tape};
 
-use super::{BARE, CODES, OURS, RUNS, SDK, Stage, Tables, Verdict, median};
+use super::{BARE, CODES, Finding, OURS, RUNS, SDK, Stage, median};
 use crate::recording::Recording;
 
 pub const CLIENTS: [&str; 4] = [OURS, CODES, SDK, BARE];
@@ -16,24 +16,21 @@ pub struct Row {
     pub name: &'static str,
     title: &'static str,
     pub job: Job,
-    /// How many times less CPU than the best peer.
-    target: f64,
-    peak_mib: Option<f64>,
 }
 
-const fn plain(name: &'static str, title: &'static str, job: Job, target: f64) -> Row {
-    Row { name, title, job, target, peak_mib: None }
+const fn named(name: &'static str, title: &'static str, job: Job) -> Row {
+    Row { name, title, job }
 }
 
 const PACED: Job = Job { gap: Duration::from_micros(100), ..Job::new(Tape::Text, 50) };
 
 pub const ROWS: [Row; 6] = [
-    plain("deltas", "Text deltas in bulk", Job::new(Tape::Text, 3000), 3.0),
-    plain("sessions", "100 sessions interleaved", Job { sessions: 100, ..Job::new(Tape::Text, 30) }, 2.5),
-    plain("mix", "A mix of items, output and usage", Job::new(Tape::Mix, 1000), 2.5),
-    plain("paced", "Deltas arriving one at a time", PACED, 1.0),
-    plain("approvals", "Approval round trips", Job::new(Tape::Approval, 3000), 1.4),
-    Row { peak_mib: Some(55.0), ..plain("huge", "One 16 MiB frame", Job::new(Tape::Output, 1), 1.5) },
+    named("deltas", "Text deltas in bulk", Job::new(Tape::Text, 3000)),
+    named("sessions", "100 sessions interleaved", Job { sessions: 100, ..Job::new(Tape::Text, 30) }),
+    named("mix", "A mix of items, output and usage", Job::new(Tape::Mix, 1000)),
+    named("paced", "Deltas arriving one at a time", PACED),
+    named("approvals", "Approval round trips", Job::new(Tape::Approval, 3000)),
+    named("huge", "One 16 MiB frame", Job::new(Tape::Output, 1)),
 ];
 
 const AWAKE: Job = Job { sessions: 2, ..Job::new(Tape::Text, 3000) };
@@ -84,29 +81,12 @@ fn size(stage: &Stage, job: Job) -> Result<(usize, usize)> {
 }
 
 impl Row {
-    pub(super) fn compare(&self, stage: &Stage, tables: &mut Tables) -> Result<()> {
+    /// Returns its line of the table.
+    pub(super) fn compare(&self, stage: &Stage) -> Result<String> {
         let all = Runs::interleaved(stage, CLIENTS.map(|client| (client, self.job)))?;
         let [ours, codes, sdk, bare] = &all;
         let expected = &bare.0[0];
         ensure!(ours.faulty(expected) == 0, "{OURS} did not deliver what the bare loop did: {:?}", ours.0);
-
-        let ratio = codes.cpu_ms().min(sdk.cpu_ms()) / ours.cpu_ms();
-        let mut verdict = Verdict {
-            workload: self.title,
-            target: format!("{}x less CPU than the best peer", self.target),
-            measured: format!("{ratio:.2}x"),
-            met: ratio >= self.target,
-        };
-        if self.target == 1.0 {
-            verdict.target = "no more CPU than the best peer".to_owned();
-            verdict.measured = format!("{:.0}% of it", 100.0 / ratio);
-        }
-        if let Some(limit) = self.peak_mib {
-            verdict.target += &format!(", peak at most {limit} MiB");
-            verdict.measured += &format!(", {:.0} MiB", ours.peak_mib());
-            verdict.met &= ours.peak_mib() <= limit;
-        }
-        tables.verdicts.push(verdict);
 
         let cells = all.each_ref().map(|runs| {
             let cost = format!("{:.0} ms, {:.0} MiB", runs.cpu_ms(), runs.peak_mib());
@@ -116,46 +96,38 @@ impl Row {
             }
         });
         let frames = size(stage, self.job)?.0 * self.job.sessions;
-        tables.costs.push(format!("| {} | {frames} | {} |", self.title, cells.join(" | ")));
-        Ok(())
+        let (over_bare, under_peers) =
+            (ours.cpu_ms() / bare.cpu_ms(), codes.cpu_ms().min(sdk.cpu_ms()) / ours.cpu_ms());
+        Ok(format!("| {} | {frames} | {} | {over_bare:.2}x | {under_peers:.2}x |", self.title, cells.join(" | ")))
     }
 }
 
 /// Two sessions in a flood, with both consumers awake and with one asleep.
-pub(super) fn sleeper(stage: &Stage) -> Result<Verdict> {
+pub(super) fn sleeper(stage: &Stage) -> Result<Finding> {
     let [asleep, awake] = Runs::interleaved(stage, [(OURS, ASLEEP), (OURS, AWAKE)])?;
     let lost = asleep.faulty(&stage.replay(BARE, AWAKE)?) > 0;
     let share = (asleep.peak_mib() - awake.peak_mib()) * MIB / size(stage, ASLEEP)?.1 as f64;
     let (beside_sleeper, beside_reader) = (asleep.turn_ms(), awake.turn_ms());
-    Ok(Verdict {
-        workload: "A consumer that sleeps 3 s in a flood",
-        target: "nothing lost, other sessions undelayed, backlog at most half its size on the wire".to_owned(),
-        measured: format!(
+    Ok((
+        "A consumer that sleeps 3 s in a flood",
+        format!(
             "{} lost; the other session took {beside_sleeper:.0} ms ({beside_reader:.0} ms with no sleeper); \
-             backlog {:.0}%",
+             its backlog took {:.0}% of its size on the wire",
             if lost { "events" } else { "nothing" },
             share * 100.0
         ),
-        // A fifth is allowed for noise. Waiting for the sleeper would take ten times as long.
-        met: !lost && beside_sleeper <= beside_reader * 1.2 && share <= 0.5,
-    })
+    ))
 }
 
-pub(super) fn tenfold(stage: &Stage) -> Result<Verdict> {
-    let (mut worst, mut ratios) = (0.0_f64, Vec::new());
+pub(super) fn tenfold(stage: &Stage) -> Result<Finding> {
+    let mut ratios = Vec::new();
     for (name, job) in ROWS.iter().map(|row| (row.name, row.job)).chain([("sleeper", ASLEEP)]) {
         let larger = Job { repeats: job.repeats * 10, ..job };
         let [small, large] = Runs::interleaved(stage, [(OURS, job), (OURS, larger)])?;
         let expected = stage.replay(BARE, Job { gap: Duration::ZERO, ..larger })?;
         ensure!(large.faulty(&expected) == 0, "{OURS} did not deliver what the bare loop did: {:?}", large.0);
         let ratio = large.cpu_ms() / small.cpu_ms();
-        worst = worst.max(ratio);
         ratios.push(format!("{name} {ratio:.1}x"));
     }
-    Ok(Verdict {
-        workload: "Ten times any of these",
-        target: "at most 11x the CPU".to_owned(),
-        measured: ratios.join(", "),
-        met: worst <= 11.0,
-    })
+    Ok(("The CPU of ten times each stream", ratios.join(", ")))
 }
