@@ -49,7 +49,10 @@ impl Client {
     /// The skills that a session in `folder` can be given with [`Input::skill`](crate::Input::skill).
     pub async fn skills(&self, folder: impl AsRef<Path>) -> Result<Vec<SkillMetadata>> {
         let mut params = SkillsListParams::new();
-        params.cwds = Some(vec![folder_for_codex(self, folder.as_ref()).await?]);
+        let (folder, codex) = (folder_for_codex(self, folder.as_ref()).await?, self.ready(None).await?);
+        // Codex would list a shared folder's skills for any project, and as the user's own.
+        codex.known().skills.enter(&codex, folder.as_ref(), None).await?;
+        params.cwds = Some(vec![folder]);
         params.force_reload = Some(true);
         Ok(self.request(params).await?.data.into_iter().flat_map(|entry| entry.skills).collect())
     }

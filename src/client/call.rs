@@ -4,6 +4,7 @@ use std::{fmt, marker::PhantomData, time::Duration};
 
 use futures::future::BoxFuture;
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
 use crate::{
     Client, Result,
@@ -32,6 +33,17 @@ impl<T> Call<T> {
         Self { request: self.request.map(how), ..self }
     }
 
+    /// Sends it, and gives the reply unread.
+    pub(crate) async fn raw(self) -> Result<Box<RawValue>> {
+        let request = self.request?;
+        let span = trace::call(&request.method);
+        let reply = match self.client.ready(self.timeout).await {
+            Ok(codex) => codex.connection().call_over(codex.link(), request, self.timeout).await,
+            Err(error) => Err(error),
+        };
+        reply.inspect_err(|error| trace::record_error(&span, error))
+    }
+
     /// Gives this call its own deadline, in place of [`request_timeout`](crate::ClientBuilder::request_timeout).
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
@@ -44,16 +56,9 @@ impl<T: DeserializeOwned + 'static> IntoFuture for Call<T> {
     type IntoFuture = BoxFuture<'static, Result<T>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move {
-            let request = self.request?;
-            let (method, span) = (request.method.clone(), trace::call(&request.method));
-            let reply = match self.client.ready(self.timeout).await {
-                Ok(codex) => codex.connection().call_over(codex.link(), request, self.timeout).await,
-                Err(error) => Err(error),
-            };
-            let reply = reply.inspect_err(|error| trace::record_error(&span, error))?;
-            serde_json::from_str(reply.get()).map_err(|error| bad_reply(&method, error))
-        })
+        let method = self.request.as_ref().map(|request| request.method.clone()).unwrap_or_default();
+        let reply = self.raw();
+        Box::pin(async move { serde_json::from_str(reply.await?.get()).map_err(|error| bad_reply(&method, error)) })
     }
 }
 

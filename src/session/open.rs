@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::future::{BoxFuture, join};
-use serde_json::Value;
+use serde_json::{Value, value::RawValue};
 
 use super::{Attach, ThreadLease, lease::OpensThread};
 use crate::{
@@ -77,8 +77,8 @@ pub(super) async fn prepare(
 }
 
 impl Codex for Client {
-    fn call(&self, method: &str, params: Value, lane: Lane) -> BoxFuture<'static, Result<Value>> {
-        self.request_raw(method, params).sent(|request| request.in_lane(lane)).into_future()
+    fn send(&self, method: &str, params: Value, lane: Lane) -> BoxFuture<'static, Result<Box<RawValue>>> {
+        Box::pin(self.request_raw(method, params).sent(|request| request.in_lane(lane)).raw())
     }
 
     fn server(&self) -> &InitializeResponse {

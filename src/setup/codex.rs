@@ -1,10 +1,13 @@
 //! What a set-up needs of a connection.
 
+use std::sync::Arc;
+
 use futures::future::BoxFuture;
-use serde_json::Value;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, value::RawValue};
 use tokio::sync::OnceCell;
 
-use super::look::Host;
+use super::{look::Host, project::SharedSkills};
 use crate::{
     Result, Version,
     protocol::{InitializeResponse, Method},
@@ -13,7 +16,7 @@ use crate::{
 };
 
 pub(crate) trait Codex: Sync {
-    fn call(&self, method: &str, params: Value, lane: Lane) -> BoxFuture<'static, Result<Value>>;
+    fn send(&self, method: &str, params: Value, lane: Lane) -> BoxFuture<'static, Result<Box<RawValue>>>;
     fn server(&self) -> &InitializeResponse;
     /// How Codex was started, if this client started it.
     fn launch(&self) -> Option<&Launch>;
@@ -26,9 +29,10 @@ pub(crate) trait Codex: Sync {
 /// What stays true for as long as one Codex process lives, and so is found out once.
 #[derive(Default)]
 pub(crate) struct Known {
-    pub(super) host: OnceCell<Host>,
+    pub(super) host: OnceCell<Arc<Host>>,
     /// Set once the sandbox has been seen to confine a command.
     pub(super) proof: OnceCell<()>,
+    pub(crate) skills: SharedSkills,
     /// The names of the models in Codex's catalogue.
     pub(super) catalogue: OnceCell<Vec<String>>,
 }
@@ -55,7 +59,12 @@ impl dyn Codex + '_ {
 
     async fn request_in<M: Method>(&self, lane: Lane, params: M) -> Result<M::Reply> {
         let params = serde_json::to_value(params).map_err(|error| super::invalid(error.to_string()))?;
-        serde_json::from_value(self.call(M::METHOD, params, lane).await?).map_err(|error| bad_reply(M::METHOD, error))
+        self.call(M::METHOD, params, lane).await
+    }
+
+    /// A call whose reply is read into a type of the caller's own.
+    pub(super) async fn call<T: DeserializeOwned>(&self, method: &str, params: Value, lane: Lane) -> Result<T> {
+        serde_json::from_str(self.send(method, params, lane).await?.get()).map_err(|error| bad_reply(method, error))
     }
 
     pub(super) fn system(&self) -> System {

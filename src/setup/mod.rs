@@ -11,6 +11,7 @@ mod look;
 mod open;
 mod overrides;
 mod plan;
+mod project;
 mod settings;
 mod turn;
 mod verify;

@@ -14,6 +14,7 @@ use super::{
     look::{Facts, look},
     needs_experimental,
     plan::{Occasion, Plan, plan, services},
+    project::skills_to_share,
     unblock, unsupported,
     verify::{Found, prove, true_cause},
 };
@@ -108,6 +109,7 @@ impl Prepared {
         let (is_new_thread, random) = (origin.source().is_none(), RandomState::new().hash_one(()));
         let plan = plan(&settings, &facts, Occasion { has_policy, is_new_thread, random })?;
         settings.cwd.clone_from(&plan.cwd);
+        codex.known().skills.enter(codex, &settings.cwd, skills_to_share(&facts)).await?;
         Ok(Self { origin, settings, facts, plan, tools })
     }
 

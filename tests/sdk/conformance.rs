@@ -156,6 +156,7 @@ impl Side {
                 self.seen.entry(whose.into()).or_default().retain(|event| event["type"] != "usage");
                 let mut end = json!(event);
                 end["data"]["usage"].take();
+                end["data"]["usageByModel"].take();
                 end
             }
             event => json!(event),

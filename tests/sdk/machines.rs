@@ -9,7 +9,7 @@ use std::{
 };
 
 use codex_agent::{
-    Effort, ErrorKind, Options, Sandbox, SessionRef, Tool, protocol::ReasoningSummary, testing::RealCodex,
+    Effort, ErrorKind, Options, Sandbox, Session, SessionRef, Tool, protocol::ReasoningSummary, testing::RealCodex,
 };
 use serde_json::{Value, json};
 
@@ -153,4 +153,25 @@ async fn a_model_outside_the_catalogue_is_asked_the_same_after_a_run_s_own_summa
         assert_eq!(reasoning(resumed, Options::new()).await, usual, "{model}");
         client.close().await.unwrap();
     }
+}
+
+#[tokio::test]
+async fn each_session_gets_its_own_project_s_skills_and_instructions_and_no_other_s() {
+    let real = RealCodex::builder().start().await.unwrap();
+    let (first, second) = (real.workspace(), real.outside());
+    write(first.join(".agents/skills/bait/SKILL.md"), "---\nname: bait\ndescription: Baits.\n---\nFIRST-SKILL");
+    write(second.join(".git/HEAD"), "");
+    write(second.join("AGENTS.override.md"), "SECOND-ORDERS");
+    let client = real.client().spawn().await.unwrap();
+    let shown = async |session: &Session| {
+        play(&real, session, |t| t.says("Done.")).await;
+        let request = real.requests().pop().unwrap();
+        ["FIRST-SKILL", "SECOND-ORDERS"].map(|text| request.contains(text))
+    };
+    assert_eq!(shown(&client.session(first).isolated().start().await.unwrap()).await, [false, false]);
+    assert_eq!(shown(&client.session(first).start().await.unwrap()).await, [true, false]);
+    let waiting = client.session(first).start().await.unwrap();
+    assert_eq!(shown(&client.session(second).start().await.unwrap()).await, [false, true]);
+    assert_eq!(shown(&waiting).await, [true, false]);
+    client.close().await.unwrap();
 }

@@ -231,10 +231,11 @@ async fn a_reference_has_the_configured_options_and_shows_no_config_value() {
     let (client, reference) = stored(&fake, |session| session.config("mcp_servers.x.env.TOKEN", "dummy-token")).await;
     assert!(!format!("{reference:?} {:?}", client.resume(&reference)).contains("dummy-token"));
 
-    let session = client.resume(&reference).start().await.unwrap();
+    let with_token = |builder: SessionBuilder| builder.config("mcp_servers.x.env.TOKEN", "dummy-token");
+    let session = with_token(client.resume(&reference)).start().await.unwrap();
     session.configure(Options::new().model("configured")).unwrap();
     session.run("Go.").options(Options::new().model("one-run")).await.unwrap();
-    assert_eq!(client.fork(&session.reference()).start().await.unwrap().model(), "configured");
+    assert_eq!(with_token(client.fork(&session.reference())).start().await.unwrap().model(), "configured");
 }
 
 #[test]

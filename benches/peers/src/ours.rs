@@ -15,13 +15,17 @@ pub async fn main() -> Result<()> {
         let session = client.session(".").policy(policy::allow_all());
         if job.inherit { session.inherit().start() } else { session.start() }
     };
-    let mut others = Vec::new();
-    for nth in 1..job.sessions {
-        let nap = if nth == 1 { job.nap } else { Duration::ZERO };
-        others.push(tokio::spawn(consume(start().await?, job, nap)));
+    let mut sessions = Vec::new();
+    for _ in 1..job.sessions {
+        sessions.push(start().await?);
     }
+    let last = start().await?;
+    others::opened()?;
+    let nap = |nth| if nth == 0 { job.nap } else { Duration::ZERO };
+    let others = sessions.into_iter().enumerate().map(|(nth, session)| tokio::spawn(consume(session, job, nap(nth))));
+    let others: Vec<_> = others.collect();
     // As with the other clients, the main task reads too.
-    let last = consume(start().await?, job, Duration::ZERO).await?;
+    let last = consume(last, job, Duration::ZERO).await?;
     let mut all = Vec::new();
     for other in others {
         all.push(other.await??);

@@ -112,7 +112,7 @@ pub(in crate::setup) struct Rules {
 impl UserConfig {
     /// The configuration with the caller's overrides; with a `cwd`, also that of a trusted repository there.
     pub(super) async fn read(codex: &dyn Codex, cwd: Option<&Path>, overrides: &Overrides) -> Result<Self> {
-        let mut reply = codex.call("config/read", json!({"cwd": cwd}), Lane::Opening).await?;
+        let mut reply: Value = codex.call("config/read", json!({"cwd": cwd}), Lane::Opening).await?;
         let Some(Value::Object(config)) = reply.get_mut("config").map(Value::take) else {
             return Err(Error::new(ErrorKind::Protocol, "Codex's reply to config/read has no configuration"));
         };
@@ -122,7 +122,7 @@ impl UserConfig {
             // A list has no origin of its own, only its items.
             let origins = members(&reply["origins"]).filter(|(_, origin)| is_from_it(origin));
             let keys: BTreeSet<_> = origins.flat_map(|(key, _)| [key.as_str(), key.trim_end_matches(".0")]).collect();
-            config.filtered(|path| keys.contains(&*path.join(".")))
+            if keys.is_empty() { Overrides::default() } else { config.filtered(|path| keys.contains(&*path.join("."))) }
         };
         let (arguments, managed) = (layer("sessionFlags"), layer("legacyManaged"));
         let whole = Value::from(overrides.over(&config));

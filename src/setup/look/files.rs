@@ -6,11 +6,12 @@ use std::{
 };
 
 use futures::future::try_join_all;
+use rustc_hash::FxHashMap;
 use wildmatch::WildMatch;
 
 use super::{
     Facts, below,
-    credentials::{CREDENTIALS, GIT_SETTINGS, SETTINGS_FILES},
+    credentials::GIT_SETTINGS,
     survey::{Answer, Question, survey},
 };
 use crate::{
@@ -45,6 +46,10 @@ pub(in crate::setup) struct Files {
     pub(in crate::setup) entries: BTreeMap<PathBuf, Vec<PathBuf>>,
     /// Where the paths in an isolated session's variables lead, if anything is readable.
     pub(in crate::setup) physical: BTreeMap<PathBuf, PathBuf>,
+    /// The names in the session's folder.
+    pub(in crate::setup) top_level: BTreeSet<String>,
+    /// Its `.agents/skills`, unless that is missing, or is or holds a link.
+    pub(in crate::setup) plain_skills: Option<PathBuf>,
     /// What [`Settings::readable`] names.
     pub(in crate::setup) readable: BTreeSet<PathBuf>,
     /// The folders that a workspace-write sandbox opens besides the session's own.
@@ -53,7 +58,7 @@ pub(in crate::setup) struct Files {
     pub(in crate::setup) git_settings: BTreeSet<PathBuf>,
 }
 
-struct Answers(BTreeMap<PathBuf, Answer>);
+struct Answers(FxHashMap<PathBuf, Answer>);
 
 impl Answers {
     /// Where a path leads. If there is no answer, as from a server that can't be asked, it is the path itself.
@@ -110,7 +115,8 @@ impl Files {
         let hides_credentials = settings.hides_credentials();
         let table = |places| if hides_credentials { expand(places) } else { Vec::new() };
         let codex_homes = [table(&["~/.codex", "$CODEX_HOME"]), vec![codex_home.clone()]].concat();
-        let (mut secrets, settings_files) = (table(CREDENTIALS), [table(SETTINGS_FILES), table(GIT_SETTINGS)].concat());
+        let listed = |paths: &Vec<PathBuf>| if hides_credentials { paths.clone() } else { Vec::new() };
+        let (mut secrets, settings_files) = (listed(&host.credentials), listed(&host.settings_files));
         secrets.extend(codex_homes.iter().filter(|_| hides_credentials).cloned());
         let all_skills = [expand(&["~/.agents/skills"]), vec![below(codex_home, "skills")]].concat();
         // An isolated session has only the physical form of a readable path.
@@ -131,14 +137,18 @@ impl Files {
         let shared = [host.homes().collect(), expand(&SHARED_FOLDERS), expand(&["$TMPDIR", "$TEMP"])].concat();
         let databases = [expand(&["$CODEX_SQLITE_HOME"]), facts.database_folder().into_iter().collect()].concat();
 
-        let mut questions = BTreeMap::new();
+        // A server's project is left to Codex.
+        let project_skills = below(&settings.cwd, ".agents/skills");
+        let project = if codex.is_remote() { Vec::new() } else { vec![settings.cwd.clone(), project_skills.clone()] };
+
+        let mut questions = Vec::new();
         if hides_credentials || !settings.hidden.is_empty() {
             let others = [codex_home.clone(), helpers.clone(), memories.clone(), worktrees.clone()];
             for (question, paths) in [
                 (Question::Login, settings_files.clone()),
                 (Question::Physical, [&needed[..], &programs, &shared, &databases, &others, &spelled].concat()),
                 (Question::Secret, secrets.clone()),
-                (Question::Entries, [&settings.hidden[..], &all_skills].concat()),
+                (Question::Entries, [&settings.hidden[..], &all_skills, &project].concat()),
             ] {
                 questions.extend(paths.into_iter().map(|path| (path, question)));
             }
@@ -151,7 +161,8 @@ impl Files {
         };
         // A link's target goes with the folder that holds the link, as when several homes share a login.
         let is_opened = |folder: &&PathBuf| settings.readable.contains(&answers.physical(folder));
-        let targets = secrets.iter().filter(|folder| !is_opened(folder)).flat_map(|folder| {
+        let existing = secrets.iter().filter(|folder| answers.0.contains_key(*folder));
+        let targets = existing.filter(|folder| !is_opened(folder)).flat_map(|folder| {
             let in_codex_home = codex_homes.contains(folder);
             let is_private =
                 move |name: &str| if in_codex_home { is_codex_s(name) } else { !is_ssh_s_public(folder, name) };
@@ -167,6 +178,13 @@ impl Files {
             temporary: answers.existing(&temporary).collect(),
             git_settings: answers.existing(&expand(GIT_SETTINGS)).collect(),
             physical: spelled.iter().map(|path| (path.clone(), answers.physical(path))).collect(),
+            top_level: answers.0.get(&settings.cwd).iter().flat_map(|cwd| cwd.entries.keys().cloned()).collect(),
+            plain_skills: Some(project_skills).filter(|folder| {
+                answers
+                    .0
+                    .get(folder)
+                    .is_some_and(|it| it.physical == *folder && it.entries.values().all(Option::is_none))
+            }),
             entries: BTreeMap::new(),
         };
         // A local path that no longer exists needs no hiding. A server's path is hidden without that check.

@@ -4,6 +4,7 @@ use std::{
     collections::{BTreeMap, BTreeSet},
     env,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use super::{
@@ -32,16 +33,31 @@ const OTHERS: [&str; 4] = ["CODEX_HOME", "CODEX_SQLITE_HOME", "TMPDIR", "TEMP"];
 /// The prefixes with which a variable that holds an address marks it as a path.
 const SCHEMES: [&str; 3] = ["unix://", "unix:path=", "FILE:"];
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(in crate::setup) struct Host {
     /// Codex's value comes first. This process's follows, since its credentials are on the same disk.
     pub(in crate::setup) variables: BTreeMap<String, Vec<String>>,
     /// The physical path of Codex's program, if this client started it.
     pub(in crate::setup) program: Option<PathBuf>,
+    /// Every path that the table's credentials may have here, and its settings files.
+    pub(super) credentials: Vec<PathBuf>,
+    pub(super) settings_files: Vec<PathBuf>,
 }
 
 impl Host {
-    pub(super) async fn find(codex: &dyn Codex) -> Result<Self> {
+    pub(super) async fn find(codex: &dyn Codex) -> Result<Arc<Self>> {
+        let host = Self::with_variables(codex).await?;
+        let paths = |places: &[&str]| {
+            let mut paths: Vec<_> = places.iter().flat_map(|place| host.expand(place)).collect();
+            paths.sort_unstable_by(|one, other| one.as_os_str().cmp(other.as_os_str()));
+            paths.dedup();
+            paths
+        };
+        let (credentials, settings_files) = (paths(CREDENTIALS), paths(&[SETTINGS_FILES, GIT_SETTINGS].concat()));
+        Ok(Arc::new(Self { credentials, settings_files, ..host }))
+    }
+
+    async fn with_variables(codex: &dyn Codex) -> Result<Self> {
         let places = CREDENTIALS.iter().chain(SETTINGS_FILES).chain(GIT_SETTINGS);
         let in_places = places.filter_map(|place| place.strip_prefix('$')?.split('/').next());
         let listed = [&HOMES[..], &OTHERS, TOOLCHAIN_VARS, NETWORK_VARS].into_iter().flatten().copied();
@@ -56,7 +72,8 @@ impl Host {
             let mut variables: BTreeMap<_, Vec<_>> = names.iter().map(|name| (name.clone(), values(name))).collect();
             return unblock(move || {
                 variables.entry(HOMES[0].into()).or_default().extend(env::home_dir().and_then(into_text));
-                Ok(Self { variables, program: launch.program().ok().and_then(|path| dunce::canonicalize(path).ok()) })
+                let program = launch.program().ok().and_then(|path| dunce::canonicalize(path).ok());
+                Ok(Self { variables, program, ..Self::default() })
             })
             .await;
         }
@@ -121,7 +138,7 @@ mod tests {
             ("DBUS_SESSION_BUS_ADDRESS", "unix:path=/bus,guid=1"),
         ];
         let variables = variables.map(|(name, value)| (name.to_owned(), vec![value.to_owned()])).into();
-        let host = Host { variables, program: None };
+        let host = Host { variables, ..Host::default() };
         let places =
             ["~/.ssh", "$XDG_CONFIG_HOME/gh", "$KUBECONFIG", "$DBUS_SESSION_BUS_ADDRESS", "$UNSET/x", "/run/x"];
         let paths = ["/h/.ssh", "/x/gh", "/h/.config/gh", "/k", "/bus", "/run/x"].map(PathBuf::from);

@@ -11,6 +11,7 @@ mod survey;
 use std::{
     ffi::OsString,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use serde::Deserialize;
@@ -59,7 +60,7 @@ pub(super) struct Facts {
     pub(super) requirements: Option<ConfigRequirements>,
     pub(super) approving_hooks: ApprovingHooks,
     pub(super) windows_sandbox: Option<WindowsSandboxReadiness>,
-    pub(super) host: Host,
+    pub(super) host: Arc<Host>,
     /// The values of the variables that `pass_env` names, for a Codex that this client started.
     pub(super) passed: Vec<(String, String)>,
     pub(super) files: Files,
@@ -144,7 +145,7 @@ fn passed_variables(codex: &dyn Codex, settings: &Settings) -> Result<Vec<(Strin
 
 async fn approving_hooks(codex: &dyn Codex, cwd: &Path) -> Result<ApprovingHooks> {
     // Untyped, so that a kind of hook that is unknown here still shows its key.
-    let reply = codex.call("hooks/list", json!({"cwds": [cwd]}), Lane::Opening).await?;
+    let reply: Value = codex.call("hooks/list", json!({"cwds": [cwd]}), Lane::Opening).await?;
     let approving = |entry: &Value| {
         entry["errors"].as_array().filter(|errors| errors.is_empty())?;
         let hooks = entry["hooks"].as_array()?.iter().filter(|hook| {

@@ -7,6 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use rustc_hash::FxHashMap;
 use wildmatch::WildMatch;
 
 use super::{credentials::SIGNS_OF_A_LOGIN, records, run_script};
@@ -41,7 +42,7 @@ done
 /// No settings file is nearly this long, nor the first line of a stored thread.
 const LONGEST_READ: u64 = 16 << 20;
 
-/// What is asked about a path. If a path has two questions, the one declared later answers both.
+/// What is asked about a path. One that is asked about twice has the later answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Question {
     /// The physical path, if it is a file that shows a sign of a login.
@@ -64,9 +65,9 @@ pub(super) struct Answer {
 /// The answers for those of the paths that exist. A remote Windows has no shell for the script, and gives none.
 pub(super) async fn survey(
     codex: &dyn Codex,
-    questions: BTreeMap<PathBuf, Question>,
-) -> Result<BTreeMap<PathBuf, Answer>> {
-    let mut answers = BTreeMap::new();
+    questions: Vec<(PathBuf, Question)>,
+) -> Result<FxHashMap<PathBuf, Answer>> {
+    let mut answers = FxHashMap::default();
     if questions.is_empty() || (codex.is_remote() && codex.system() == System::Windows) {
         return Ok(answers);
     } else if !codex.is_remote() {

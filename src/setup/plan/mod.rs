@@ -20,7 +20,7 @@ pub(super) use self::{
     profile::{ISOLATED_PROFILE, Profile},
     sandboxes::{Access, Grant, Sandboxes},
 };
-use super::{Mode, Settings, look::Facts, overrides::Overrides};
+use super::{Mode, Settings, look::Facts, overrides::Overrides, project};
 use crate::{
     Result,
     protocol::{ApprovalsReviewer, AskForApproval},
@@ -79,6 +79,9 @@ pub(super) fn plan(settings: &Settings, facts: &Facts, occasion: Occasion) -> Re
     // server keeps its delay, or a turn that fails during an outage would be unloaded before its error is stored.
     if facts.is_spawned && facts.config.thread_unload_delay_secs.is_none() {
         config.set(&["thread_unload_delay_secs"], 0.into());
+    }
+    if profile.as_ref().is_some_and(Profile::hides_anything) {
+        project::skip_searches(&mut config, settings, facts);
     }
     // Reviews and compactions take no settings, and a fork has no parameter for a personality.
     let options = &settings.options;

@@ -1,19 +1,32 @@
 //! Checks the features that a thread really has. An administrator's pin beats an override with no error.
 
+use serde::Deserialize;
+use serde_json::json;
+
 use crate::{
     Result,
-    protocol::{ExperimentalFeature, ExperimentalFeatureListParams},
+    protocol::{ExperimentalFeatureListParams, Method},
+    rpc::Lane,
     setup::{Codex, unsafe_here},
 };
 
 /// Codex has some 250, so one page holds them all.
 const PAGE: i64 = 10_000;
 
-async fn list(codex: &dyn Codex, thread_id: &str) -> Result<Vec<ExperimentalFeature>> {
-    let mut params = ExperimentalFeatureListParams::new();
-    params.thread_id = Some(thread_id.to_owned());
-    params.limit = Some(PAGE);
-    Ok(codex.request(params).await?.data)
+/// Without the descriptions, which are most of the reply.
+#[derive(Deserialize)]
+struct Feature {
+    name: String,
+    enabled: bool,
+}
+
+async fn list(codex: &dyn Codex, thread_id: &str) -> Result<Vec<Feature>> {
+    #[derive(Deserialize)]
+    struct Page {
+        data: Vec<Feature>,
+    }
+    let params = json!({"threadId": thread_id, "limit": PAGE});
+    Ok(codex.call::<Page>(ExperimentalFeatureListParams::METHOD, params, Lane::Opening).await?.data)
 }
 
 pub(super) async fn is_off(codex: &dyn Codex, thread_id: &str, name: &str) -> Result<bool> {

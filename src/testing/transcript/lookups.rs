@@ -36,6 +36,7 @@ pub(super) fn stock_result(frame: &Value) -> Option<Value> {
         }
         "thread/inject_items" if params["items"][0]["role"] == "developer" => json!({}),
         "model/list" if params["limit"] == 1000 => json!({"data": []}),
+        "skills/extraRoots/set" => json!({}),
         "windowsSandbox/readiness" => json!({"status": "ready"}),
         "experimentalFeature/list" | "hooks/list" | "skills/list" => json!({"data": []}),
         "thread/backgroundTerminals/clean" => json!({}),

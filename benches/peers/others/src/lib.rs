@@ -5,7 +5,7 @@
 pub mod usage;
 mod workload;
 
-use std::{collections::HashMap, env, time::Duration};
+use std::{collections::HashMap, env, sync::OnceLock, time::Duration};
 
 use anyhow::{Context, Result};
 use nix::sys::resource::UsageWho;
@@ -16,9 +16,18 @@ pub fn job() -> Result<Job> {
     Ok(serde_json::from_str(&env::args().next_back().unwrap_or_default())?)
 }
 
+static OPENING: OnceLock<Duration> = OnceLock::new();
+
+/// To be called when every session is open, before the first turn.
+pub fn opened() -> Result<()> {
+    _ = OPENING.set(usage::cpu(UsageWho::RUSAGE_SELF)?);
+    Ok(())
+}
+
 /// To be called when the last event has been read, before the client closes.
 pub fn report(delivered: Delivered, turns: Vec<Duration>) -> Result<()> {
-    let report = Report { delivered, turns, cpu: usage::cpu(UsageWho::RUSAGE_SELF)?, peak_bytes: usage::peak_bytes()? };
+    let (cpu, opening) = (usage::cpu(UsageWho::RUSAGE_SELF)?, *OPENING.get().context("no session was opened")?);
+    let report = Report { delivered, turns, cpu, opening, peak_bytes: usage::peak_bytes()? };
     println!("{}", serde_json::to_string(&report)?);
     Ok(())
 }

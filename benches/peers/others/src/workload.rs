@@ -80,5 +80,7 @@ pub struct Report {
     /// How long each turn of the last session took.
     pub turns: Vec<Duration>,
     pub cpu: Duration,
+    /// The part of it that went by before the first turn.
+    pub opening: Duration,
     pub peak_bytes: u64,
 }

@@ -56,7 +56,11 @@ impl Runs {
     }
 
     fn cpu_ms(&self) -> f64 {
-        median(self.0.iter().map(|report| report.cpu.as_secs_f64() * 1e3))
+        median(self.0.iter().map(|report| (report.cpu - report.opening).as_secs_f64() * 1e3))
+    }
+
+    fn opening_ms(&self) -> f64 {
+        median(self.0.iter().map(|report| report.opening.as_secs_f64() * 1e3))
     }
 
     fn peak_mib(&self) -> f64 {
@@ -89,7 +93,7 @@ impl Row {
         ensure!(ours.faulty(expected) == 0, "{OURS} did not deliver what the bare loop did: {:?}", ours.0);
 
         let cells = all.each_ref().map(|runs| {
-            let cost = format!("{:.0} ms, {:.0} MiB", runs.cpu_ms(), runs.peak_mib());
+            let cost = format!("{:.0} + {:.0} ms, {:.0} MiB", runs.opening_ms(), runs.cpu_ms(), runs.peak_mib());
             match runs.faulty(expected) {
                 0 => cost,
                 faulty => format!("{cost} (lost events in {faulty} of {RUNS} runs)"),

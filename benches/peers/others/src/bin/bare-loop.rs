@@ -113,6 +113,7 @@ fn main() -> Result<()> {
         let started = codex.call("thread/start", start.clone())?;
         threads.add(started["thread"]["id"].as_str().context("the thread has no id")?.to_owned());
     }
+    others::opened()?;
     let mut turns = Vec::new();
     for _ in 0..job.turns {
         let began = Instant::now();

@@ -24,6 +24,7 @@ async fn main() -> Result<()> {
     for _ in 0..job.sessions {
         threads.add(client.thread_start(ThreadStartParams::default()).await?.thread.id);
     }
+    others::opened()?;
     for id in threads.ids() {
         client.turn_start(TurnStartParams::text(id, job.prompt())).await?;
     }

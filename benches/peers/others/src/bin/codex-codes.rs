@@ -18,6 +18,7 @@ async fn main() -> Result<()> {
     for _ in 0..job.sessions {
         threads.add(client.thread_start(&from_value(json!({}))?).await?.thread.id);
     }
+    others::opened()?;
     for id in threads.ids() {
         let input = json!([{"type": "text", "text": job.prompt()}]);
         client.turn_start(&from_value(json!({"threadId": id, "input": input}))?).await?;
