@@ -31,7 +31,6 @@ pub struct Worktree {
     client: Client,
     path: PathBuf,
     base: String,
-    objects: PathBuf,
     checkout: Arc<Mutex<Checkout>>,
 }
 
@@ -43,15 +42,15 @@ impl Client {
     pub async fn worktree(&self, folder: impl AsRef<Path>) -> Result<Worktree> {
         let (home, folder) = (self.local_home("a worktree")?, folder.as_ref().to_owned());
         let checkout = unblock(move || Checkout::create(&home, &folder)).await?;
-        let (path, base, objects) = (checkout.path().to_owned(), checkout.base().to_owned(), checkout.objects());
-        Ok(Worktree { client: self.clone(), path, base, objects, checkout: Arc::new(Mutex::new(checkout)) })
+        let (path, base) = (checkout.path().to_owned(), checkout.base().to_owned());
+        Ok(Worktree { client: self.clone(), path, base, checkout: Arc::new(Mutex::new(checkout)) })
     }
 }
 
 impl Worktree {
-    /// Describes an [isolated](SessionBuilder::isolated) session that writes here, and can read the repository's history.
+    /// Describes an [isolated](SessionBuilder::isolated) session that writes here, and can read the history of the base.
     pub fn session(&self) -> SessionBuilder {
-        self.client.session(&self.path).isolated().sandbox(Sandbox::WorkspaceWrite).readable(&self.objects)
+        self.client.session(&self.path).isolated().sandbox(Sandbox::WorkspaceWrite)
     }
 
     /// The folder.
@@ -64,7 +63,7 @@ impl Worktree {
         &self.base
     }
 
-    /// All that has changed since it was made, without what git ignores.
+    /// All that has changed since it was made, without what the rules of the base ignore.
     pub async fn diff(&self) -> Result<Diff> {
         self.with(|checkout| checkout.diff()).await
     }
@@ -81,7 +80,7 @@ impl Worktree {
     /// Deletes the folder. Close its sessions first.
     ///
     /// Fails with [`Conflict`](crate::ErrorKind::Conflict), and deletes nothing, if it has changes that were not
-    /// [committed](Self::commit).
+    /// [committed](Self::commit), or if the job left work in a stash or on a side branch of the worktree's own.
     pub async fn remove(&self) -> Result<()> {
         self.with(|checkout| checkout.remove()).await
     }

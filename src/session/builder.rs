@@ -83,7 +83,8 @@ impl SessionBuilder {
         self
     }
 
-    /// The folder to work in, when a resumed or forked thread should move.
+    /// The folder to work in, when a resumed or forked thread should move. What was [hidden](Self::hide) in the old
+    /// folder is hidden at the same place in this one.
     pub fn cwd(mut self, cwd: impl AsRef<Path>) -> Self {
         self.settings.cwd = cwd.as_ref().to_owned();
         self

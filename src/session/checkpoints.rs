@@ -98,7 +98,8 @@ impl Session {
     pub(super) async fn keep_checkpoints(&self, home: PathBuf, forked_from: Option<String>) -> Result<()> {
         let thread_id = self.id().to_owned();
         let (workspace, hidden) = (self.cwd().to_owned(), Vec::from_iter(self.setup().hidden().iter().cloned()));
-        let ledger = unblock(move || Ledger::open(&home, &workspace, &hidden, &thread_id)).await?;
+        let writable = self.setup().writable().to_vec();
+        let ledger = unblock(move || Ledger::open(&home, &workspace, &writable, &hidden, &thread_id)).await?;
         let ledger = SharedLedger(Arc::new(Mutex::new(ledger)));
         // An ephemeral fork has no history to list, and can't be undone.
         if let Some(source) = forked_from.filter(|_| !self.setup().settings().ephemeral) {

@@ -30,7 +30,8 @@ const AGENTS_PAUSE: Duration = Duration::from_millis(20);
 ///
 /// # Errors
 ///
-/// - [`ErrorKind::Conflict`]: somebody has changed a file that it would restore. The message names the files.
+/// - [`ErrorKind::Conflict`]: somebody has changed a file that it would restore, or the run moved an unrecorded file
+///   onto one. The message names the files.
 /// - [`ErrorKind::NoCheckpoint`]: the conversation has no turn left, or one that ran without checkpoints.
 /// - [`ErrorKind::Busy`]: a run is under way.
 /// - [`ErrorKind::Unsupported`]: the session is ephemeral, or the experimental API is off.
@@ -49,8 +50,8 @@ impl Undo {
         self
     }
 
-    /// Restores files even if they were changed after the run, which loses those changes. A turn with no checkpoint
-    /// leaves the conversation, and its files stay.
+    /// Restores files even where that loses later changes, or a file that the run moved onto them. A turn with no
+    /// checkpoint leaves the conversation, and its files stay.
     pub fn force(mut self) -> Self {
         self.force = true;
         self

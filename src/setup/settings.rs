@@ -162,7 +162,15 @@ impl Settings {
         for path in [&mut self.cwd].into_iter().chain(&mut self.writable).chain(&mut self.skills) {
             *path = if remote { server_folder(path)? } else { local_folder(path)? };
         }
-        let stored: Vec<_> = stored.iter().flat_map(|it| it.readable.iter().chain(&it.hidden)).collect();
+        // What was hidden in the folder that the session has moved from is hidden in its new one too.
+        let moved = |path: &PathBuf| Some(self.cwd.join(path.strip_prefix(&stored?.cwd).ok()?));
+        let counterparts: Vec<_> =
+            self.hidden.iter().filter_map(moved).filter(|it| !self.hidden.contains(it)).collect();
+        let is_opened =
+            |path: &PathBuf| self.readable.iter().any(|it| it == path || local_path(it).is_ok_and(|it| it == *path));
+        self.hidden.extend(counterparts.iter().filter(|path| !is_opened(path)).cloned());
+        let stored = stored.iter().flat_map(|it| it.readable.iter().chain(&it.hidden));
+        let stored: Vec<_> = stored.chain(&counterparts).collect();
         for path in self.readable.iter_mut().chain(&mut self.hidden) {
             if remote {
                 *path = server_folder(path)?;

@@ -225,6 +225,11 @@ impl Setup {
         self.state().options.model.clone().unwrap_or_else(|| self.unnamed.model.clone())
     }
 
+    /// The folders that commands may be let write in, besides the session's own and the temporary ones.
+    pub(crate) fn writable(&self) -> &[PathBuf] {
+        self.sandboxes.writable()
+    }
+
     /// The physical paths that commands can't read.
     pub(crate) fn hidden(&self) -> &BTreeSet<PathBuf> {
         &self.hidden

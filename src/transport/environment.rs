@@ -13,7 +13,7 @@ use toml::de::{DeTable, DeValue};
 
 use super::{
     GIT_GUARD, Keys, Launch, Needs,
-    git_guard::install_wrapper,
+    git_guard::{FOUND_GIT, USUAL_GIT, find_git, install_wrapper},
     locate::{bundled_bubblewrap, script_text},
 };
 
@@ -144,11 +144,13 @@ impl Environment {
     pub(super) fn secure(&mut self, program: &Path) {
         self.variables.extend(GIT_GUARD.map(|(name, value)| (name.into(), value.into())));
         let Some(path) = self.variables.get(OsStr::new("PATH")).filter(|_| cfg!(unix)) else { return };
-        let has_git = which::which_in("git", Some(path), ".").is_ok();
+        // With no git the wrapper is needed all the same, or Codex would run the first that a command writes.
+        let git = find_git(path, []).unwrap_or_else(|| USUAL_GIT.into());
         // The guard holds without the wrapper, and a home that can't be written is for Codex to report.
-        let wrapper = codex_home(&self.variables).filter(|_| has_git).and_then(|home| install_wrapper(&home).ok());
+        let wrapper = codex_home(&self.variables).and_then(|home| install_wrapper(&home).ok());
         let folders = wrapper.into_iter().chain(bundled_bubblewrap(program)).chain(env::split_paths(path));
         self.variables.extend(env::join_paths(folders).map(|path| ("PATH".into(), path)));
+        self.variables.insert(FOUND_GIT.into(), git.into());
     }
 
     pub(crate) fn variable(&self, name: &str) -> Option<&str> {

@@ -22,7 +22,7 @@ pub(crate) use environment::{Environment, NETWORK_VARS, TOOLCHAIN_VARS};
 #[cfg(feature = "testing")]
 pub(crate) use environment::{SHORTEST_SECRET, looks_secret};
 pub(crate) use failed_start::{FailedStart, incompatible};
-pub(crate) use git_guard::{GIT_GUARD, OWN_FOLDER, write_script};
+pub(crate) use git_guard::{GIT_GUARD, OWN_FOLDER, find_git, write_script};
 pub(crate) use keys::{Keys, Masked};
 pub(crate) use launch::Launch;
 pub(crate) use needs::Needs;

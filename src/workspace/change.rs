@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     blobs::BlobId,
     path::RelPath,
-    snapshot::{Entry, Node, Snapshot, State},
+    snapshot::{Entry, Node, Snapshot, Stamp, State},
 };
 
 /// What became of one path. This is also a stored form, so names and meanings are fixed.
@@ -47,7 +47,7 @@ pub(super) fn between(before: &Snapshot, after: &Snapshot) -> Vec<Change> {
     let mut changes: Vec<_> = differing(&before.entries, &after.entries)
         .filter_map(|path| Some(Change::new(path.clone(), before.state(path).ok()?, after.state(path).ok()?)))
         .collect();
-    if changes.iter().all(|change| change.before.is_some()) {
+    if changes.iter().all(|change| arrived(change, before, after).is_none()) {
         return changes;
     }
     let is_folder = |entry: &&Entry| matches!(entry.node, Node::Recorded(State::Folder { .. }));
@@ -55,13 +55,20 @@ pub(super) fn between(before: &Snapshot, after: &Snapshot) -> Vec<Change> {
         before.entries.iter().filter(|entry| !is_folder(entry)).partition(|entry| entry.blob().is_some());
     let [copied, uncopied] =
         [copied, uncopied].map(|entries| entries.iter().map(|entry| entry.stamp.identity()).collect::<HashSet<_>>());
-    for change in changes.iter_mut().filter(|change| change.before.is_none() && change.is_of_a_file()) {
-        change.moved_in = after.entry(&change.path).is_some_and(|Entry { stamp, .. }| {
+    for change in &mut changes {
+        change.moved_in = arrived(change, before, after).is_some_and(|stamp| {
             uncopied.contains(&stamp.identity())
                 || (stamp.was_born_before(before.taken) && !copied.contains(&stamp.identity()))
         });
     }
     changes
+}
+
+/// The file that a change left at its path, unless that very file was there before.
+fn arrived(change: &Change, before: &Snapshot, after: &Snapshot) -> Option<Stamp> {
+    change.after.filter(|state| !state.is_folder())?;
+    let (old, new) = (before.entry(&change.path), after.entry(&change.path)?.stamp);
+    old.is_none_or(|old| old.stamp.identity() != new.identity()).then_some(new)
 }
 
 /// Merges two sorted lists, and gives the paths that they disagree on.
@@ -85,9 +92,7 @@ pub(super) fn combine(oldest_first: impl IntoIterator<Item = Change>) -> (Vec<Ch
         match combined.entry(change.path.clone()) {
             btree_map::Entry::Vacant(place) => _ = place.insert(change),
             btree_map::Entry::Occupied(mut earlier) => {
-                let earlier = earlier.get_mut();
-                earlier.moved_in |= change.moved_in;
-                if std::mem::replace(&mut earlier.after, change.after) != change.before {
+                if std::mem::replace(&mut earlier.get_mut().after, change.after) != change.before {
                     edited.insert(change.path);
                 }
             }

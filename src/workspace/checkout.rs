@@ -1,7 +1,7 @@
 //! A separate copy of a repository's files, for one job.
 //!
-//! It is a repository of its own that borrows the user's objects. One made by `git worktree` would share their
-//! configuration, with its programs and its tokens, and would be written into their git folder.
+//! It is a repository of its own with a copy of one commit's history. One made by `git worktree` would share the
+//! user's stash and configuration, with its programs and its tokens, and would be written into their git folder.
 
 use std::{
     fs,
@@ -18,7 +18,7 @@ use super::{
     cannot,
     change::Change,
     failure, files,
-    git::{Git, read_all},
+    git::{Call, Git, read_all},
     ledger::{BASELINE, thread_folder},
     path::{RelPath, quoted},
     recorder::Recorder,
@@ -31,6 +31,8 @@ use crate::{Error, ErrorKind, Result};
 /// Outranks the repository's `.gitattributes`, so that each file has exactly the bytes of its blob.
 const NO_CONVERSIONS: &str = "* -text -filter -ident -working-tree-encoding\n";
 
+const ALTERNATES: &str = "objects/info/alternates";
+
 pub(crate) struct Checkout {
     source: Repository,
     base: String,
@@ -38,14 +40,16 @@ pub(crate) struct Checkout {
     baseline: PathBuf,
     /// The changes as they were when they were last committed.
     committed: Vec<Change>,
+    /// The worktree's own `HEAD` at that time.
+    committed_head: Option<String>,
 }
 
 impl Checkout {
     /// Checks out the `HEAD` of the repository that holds `folder`.
     pub(crate) fn create(codex_home: &Path, folder: &Path) -> Result<Self> {
-        let git = Git::find()?;
         let unusable = |why: &dyn std::fmt::Display| invalid(format!("can't make a worktree of {folder:?}: {why}"));
         let physical = dunce::canonicalize(folder).map_err(|error| unusable(&error))?;
+        let git = Git::find([&*physical])?;
         let source = Repository::find(&git, &physical).map_err(|error| unusable(&error))?;
         if !has_only_its_own_objects(&source) {
             return Err(unusable(&"it borrows objects from elsewhere. Clone it without `--reference` or `--shared`"));
@@ -57,24 +61,19 @@ impl Checkout {
         let place = files::make_private_folder(&parent).and_then(|()| make()).map_err(cannot("write in", &parent))?;
         check_out(&git, &source, &base, place.path())?;
 
-        let mut recorder = Recorder::open(codex_home, place.path(), &[])?;
+        let mut recorder = Recorder::open(git, codex_home, place.path(), &[])?;
         let (_lock, baseline) = (recorder.lock()?, thread_folder(&recorder.store, "worktree")?.join(BASELINE));
         recorder.take_baseline(&baseline)?;
         _ = place.keep();
-        Ok(Self { source, base, recorder, baseline, committed: Vec::new() })
+        Ok(Self { source, base, recorder, baseline, committed: Vec::new(), committed_head: None })
     }
 
     pub(crate) fn path(&self) -> &Path {
-        &self.recorder.folder
+        &self.recorder.root.path
     }
 
     pub(crate) fn base(&self) -> &str {
         &self.base
-    }
-
-    /// The folder that git in the worktree has to read.
-    pub(crate) fn objects(&self) -> PathBuf {
-        self.source.common_dir.join("objects")
     }
 
     pub(crate) fn diff(&self) -> Result<Diff> {
@@ -110,7 +109,8 @@ impl Checkout {
         let scratch = TempDir::new_in(&self.recorder.store).map_err(cannot("write in", &self.recorder.store))?;
         let git_dir = scratch.path().join("git");
         git.init(&git_dir, &self.source.format)?;
-        let import = git.ours(&git_dir).env("GIT_OBJECT_DIRECTORY", self.objects()).args(["fast-import", "--quiet"]);
+        let import = git.ours(&git_dir).env("GIT_OBJECT_DIRECTORY", self.source.common_dir.join("objects"));
+        let import = import.args(["fast-import", "--quiet"]);
         let author = self.author()?;
         let id = import.stream(|input| self.write_commit(input, &author, message, &changes), read_all)?;
 
@@ -122,7 +122,8 @@ impl Checkout {
             failure(format!("the commit {id_text} was made, but not its branch: {error}. Make it with `git branch`"))
                 .with_source(error)
         })?;
-        self.committed = changes;
+        let head = self.own_git().args(["rev-parse", "--verify", "--quiet", "HEAD"]).line().ok().flatten();
+        (self.committed, self.committed_head) = (changes, head.map(|id| String::from_utf8_lossy(&id).into()));
         Ok(id_text)
     }
 
@@ -155,16 +156,32 @@ impl Checkout {
         input.write_all(b"\nget-mark :1\n")
     }
 
-    /// Deletes it, unless it has work that is in no commit.
+    /// Deletes it, unless it has work that is in no commit of the user's repository.
     pub(crate) fn remove(&self) -> Result<()> {
         let changes = self.recorder.lock().and_then(|_lock| self.changes())?;
-        if changes.is_empty() || changes == self.committed {
+        let work = if !changes.is_empty() && changes != self.committed {
+            let files = some_of(changes.iter().map(|change| &change.path));
+            format!("changes that are in no commit: {files}. `commit` or `discard`")
+        } else if let Some(id) = self.unsaved_commit()? {
+            format!("a stash or a commit of its own, {id}. Bring that into its files and `commit`, or `discard`")
+        } else {
             return self.discard();
+        };
+        Err(Error::new(ErrorKind::Conflict, format!("the worktree {:?} has {work}", self.path())))
+    }
+
+    /// One that the job made, and that did not lead to the files that were committed.
+    fn unsaved_commit(&self) -> Result<Option<String>> {
+        if !self.path().join(".git").exists() {
+            return Ok(None);
         }
-        let (path, files) = (self.path(), some_of(changes.iter().map(|change| &change.path)));
-        let message =
-            format!("the worktree {path:?} has changes that are in no commit: {files}. `commit` or `discard`");
-        Err(Error::new(ErrorKind::Conflict, message))
+        let git = self.own_git().args(["rev-list", "--max-count=1", "--ignore-missing", "--all", "--not", &self.base]);
+        Ok(git.args(&self.committed_head).args(["--"]).line()?.map(|id| String::from_utf8_lossy(&id).into()))
+    }
+
+    /// A question to the worktree's git folder, which the job may have written.
+    fn own_git(&self) -> Call {
+        self.recorder.blobs.git.theirs(self.path()).env("GIT_DIR", self.path().join(".git"))
     }
 
     pub(crate) fn discard(&self) -> Result<()> {
@@ -176,18 +193,28 @@ impl Checkout {
 fn check_out(git: &Git, source: &Repository, commit: &str, place: &Path) -> Result<()> {
     let git_dir = place.join(".git");
     git.init(&git_dir, &source.format)?;
-    let shallow = files::read_file(&source.common_dir, &RelPath::default().child("shallow".as_ref()), 64 << 20).ok();
-    let objects = source.common_dir.join("objects").into_os_string().into_encoded_bytes();
-    let contents = [
-        ("objects/info/alternates", Some(objects)),
-        ("info/attributes", Some(NO_CONVERSIONS.into())),
-        ("HEAD", Some(format!("{commit}\n").into_bytes())),
-        ("shallow", shallow),
-    ];
-    for (path, contents) in contents.into_iter().filter_map(|(name, contents)| Some((git_dir.join(name), contents?))) {
+    let write = |name: &str, contents: &[u8]| {
+        let path = git_dir.join(name);
         let write = fs::create_dir_all(path.parent().unwrap_or(&path)).and_then(|()| fs::write(&path, contents));
-        write.map_err(cannot("write", &path))?;
+        write.map_err(cannot("write", &path))
+    };
+    let head = format!("{commit}\n").into_bytes();
+    write("HEAD", &head)?;
+    write("info/attributes", NO_CONVERSIONS.as_bytes())?;
+    if let Ok(shallow) = files::read_in(&source.common_dir, "shallow", 64 << 20) {
+        write("shallow", &shallow)?;
     }
+
+    // The user's objects include their stash, their index and other branches, so they are lent only for the copy.
+    write(ALTERNATES, source.common_dir.join("objects").as_os_str().as_encoded_bytes())?;
+    let copy = || {
+        let pack = ["pack-objects", "--quiet", "--revs", "--window=0", "--delta-base-offset", "--missing=allow-any"];
+        let git = git.ours(&git_dir).args(pack).args([git_dir.join("objects/pack/pack")]);
+        git.stream(|input| input.write_all(&head), read_all)
+    };
+    // A partial clone may lack the trees of earlier commits.
+    copy().or_else(|_| write("shallow", &head).and_then(|()| copy()))?;
+    fs::remove_file(git_dir.join(ALTERNATES)).map_err(cannot("write in", &git_dir))?;
     git.ours(&git_dir).env("GIT_WORK_TREE", place).args(["read-tree", "--reset", "-u", commit]).output().map(drop)
 }
 

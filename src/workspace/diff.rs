@@ -84,7 +84,7 @@ impl Diff {
     }
 
     /// The files that changed and are not in the patch, because no copy of them is kept: those over 64 MiB, those that
-    /// can't be read, and sockets and pipes. An undo removes a new one, and can't bring back an old one.
+    /// can't be read, sockets and pipes, and those with which a run filled the workspace past its limit. An undo removes a new one, and can't bring back an old one.
     ///
     /// A link whose target is not Unicode is listed too, since a patch can't hold it. An undo restores it.
     pub fn unrecorded(&self) -> &[PathBuf] {

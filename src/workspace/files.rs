@@ -9,7 +9,7 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 
 pub(super) use self::system::*;
-use super::{cannot, failure, path::RelPath};
+use super::{cannot, failure, path::RelPath, root::Root};
 use crate::Result;
 
 /// Replaces a file of ours, so that a crash leaves the old contents or the new.
@@ -66,7 +66,7 @@ pub(super) fn make_parents(root: &Path, path: &RelPath) -> io::Result<()> {
 }
 
 /// The contents of a regular file below `root`, unless it has more than `limit` bytes.
-pub(super) fn read_file(root: &Path, path: &RelPath, limit: u64) -> io::Result<Vec<u8>> {
+pub(super) fn read_file(root: &Root, path: &RelPath, limit: u64) -> io::Result<Vec<u8>> {
     let file = open_below(root, path)?;
     let metadata = file.metadata()?;
     let mut contents = Vec::with_capacity(metadata.len().min(limit) as usize);
@@ -74,6 +74,11 @@ pub(super) fn read_file(root: &Path, path: &RelPath, limit: u64) -> io::Result<V
         true => Ok(contents),
         false => Err(io::ErrorKind::FileTooLarge.into()),
     }
+}
+
+/// The contents of a small file in a git folder that is not ours.
+pub(super) fn read_in(folder: &Path, name: &str, limit: u64) -> io::Result<Vec<u8>> {
+    read_file(&Root::open(folder)?, &RelPath::default().child(name.as_ref()), limit)
 }
 
 #[cfg(unix)]
@@ -87,13 +92,32 @@ mod system {
 
     use rustix::fs::{FlockOperation, Mode, OFlags};
 
-    use crate::workspace::path::{RelPath, os_path};
+    use crate::workspace::{
+        path::{RelPath, os_path},
+        root::Root,
+    };
+
+    /// An open folder.
+    pub(crate) struct Handle(File);
+
+    impl Handle {
+        pub(crate) fn open(path: &Path) -> io::Result<Self> {
+            let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+            Ok(Self(rustix::fs::open(path, flags, Mode::empty())?.into()))
+        }
+
+        pub(crate) fn is_at(&self, path: &Path) -> bool {
+            let [held, there] =
+                [self.0.metadata(), fs::metadata(path)].map(|it| it.ok().map(|it| (it.dev(), it.ino())));
+            held.is_some() && held == there
+        }
+    }
 
     /// Opens each name from the folder before it, so that a command which swaps in a link meanwhile gains nothing.
-    pub(crate) fn open_below(root: &Path, path: &RelPath) -> io::Result<File> {
+    pub(crate) fn open_below(root: &Root, path: &RelPath) -> io::Result<File> {
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let open = |folder: File, name| Ok(rustix::fs::openat(folder, name, flags, Mode::empty())?.into());
-        path.to_path().iter().try_fold(File::open(root)?, open)
+        path.to_path().iter().try_fold(root.handle.0.try_clone()?, open)
     }
 
     /// Waits for the lock, which is held until the file is closed or the process ends.
@@ -125,7 +149,7 @@ mod system {
         file.set_permissions(fs::Permissions::from_mode(mode))
     }
 
-    pub(crate) fn set_folder_mode(root: &Path, path: &RelPath, mode: u32) -> io::Result<()> {
+    pub(crate) fn set_folder_mode(root: &Root, path: &RelPath, mode: u32) -> io::Result<()> {
         set_mode(&open_below(root, path)?, mode)
     }
 
@@ -143,20 +167,36 @@ mod system {
         os::windows::fs::OpenOptionsExt,
         path::Path,
         thread,
-        time::Duration,
+        time::{Duration, SystemTime},
     };
 
-    use crate::workspace::path::{RelPath, os_path};
+    use crate::workspace::{
+        path::{RelPath, os_path},
+        root::Root,
+    };
 
     const SHARING_VIOLATION: i32 = 32;
 
-    pub(crate) fn open_below(root: &Path, path: &RelPath) -> io::Result<File> {
+    /// When the folder was made. One that is held open here could not be deleted.
+    pub(crate) struct Handle(Option<SystemTime>);
+
+    impl Handle {
+        pub(crate) fn open(path: &Path) -> io::Result<Self> {
+            Ok(Self(fs::metadata(path)?.created().ok()))
+        }
+
+        pub(crate) fn is_at(&self, path: &Path) -> bool {
+            Self::open(path).is_ok_and(|there| there.0 == self.0)
+        }
+    }
+
+    pub(crate) fn open_below(root: &Root, path: &RelPath) -> io::Result<File> {
         for step in path.parents().chain([path.clone()]) {
-            if fs::symlink_metadata(step.at(root))?.is_symlink() {
+            if fs::symlink_metadata(step.at(&root.path))?.is_symlink() {
                 return Err(io::ErrorKind::NotADirectory.into());
             }
         }
-        File::open(path.at(root))
+        File::open(path.at(&root.path))
     }
 
     pub(crate) fn lock(path: &Path) -> io::Result<File> {
@@ -196,7 +236,7 @@ mod system {
         file.set_permissions(permissions)
     }
 
-    pub(crate) fn set_folder_mode(_: &Path, _: &RelPath, _: u32) -> io::Result<()> {
+    pub(crate) fn set_folder_mode(_: &Root, _: &RelPath, _: u32) -> io::Result<()> {
         Ok(())
     }
 

@@ -12,7 +12,7 @@ use std::{
 };
 
 use super::failure;
-use crate::{Error, ErrorKind, Result, policy::printable};
+use crate::{Error, ErrorKind, Result, policy::printable, transport::find_git};
 
 /// Git waits for ever on a named pipe that stands where it expects a file.
 const TIME_LIMIT: Duration = Duration::from_secs(600);
@@ -25,10 +25,11 @@ const NOTHING: &str = "/dev/null";
 pub(super) struct Git(PathBuf);
 
 impl Git {
-    pub(super) fn find() -> Result<Self> {
-        // By its full path, since git will start in folders where a relative entry of `PATH` could find anything.
-        let found = which::which("git").ok().and_then(|program| std::path::absolute(program).ok());
-        let message = "checkpoints and worktrees need git, which is not on `PATH`. Install git 2.32 or later";
+    /// A git that no command can have written, if commands write in these physical folders.
+    pub(super) fn find<'a>(writable: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
+        let found = find_git(&env::var_os("PATH").unwrap_or_default(), writable);
+        let message = "checkpoints and worktrees need git on `PATH`, outside the folders that commands can write in. \
+            Install git 2.32 or later";
         found.map(Self).ok_or_else(|| Error::new(ErrorKind::Unsupported, message))
     }
 
@@ -45,8 +46,8 @@ impl Git {
         self.ours(git_dir).args(["init", "--quiet", "--template=", "--object-format", format]).output().map(drop)
     }
 
-    /// A question to somebody else's repository, for `rev-parse` and `config` only. These touch no file of the work
-    /// tree, and with no index and no protocol they have nothing to refresh and nowhere to fetch from.
+    /// A question to somebody else's repository, for `rev-parse`, `rev-list` and `config` only. These touch no file of
+    /// the work tree, and with no index and no protocol they have nothing to refresh and nowhere to fetch from.
     pub(super) fn theirs(&self, folder: &Path) -> Call {
         self.call().current_dir(folder).env("GIT_INDEX_FILE", NOTHING).set("safe.directory", "*")
     }

@@ -8,13 +8,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use tempfile::TempDir;
+
 use super::{
     blobs::Blobs,
     cannot, files,
     git::{fields, read_all},
     path::RelPath,
     repository::Repository,
-    snapshot::{Snapshot, Stamp},
+    snapshot::{Node, Snapshot, Stamp, State},
 };
 use crate::Result;
 
@@ -31,6 +33,22 @@ pub(super) struct Rules {
     pub(super) prefix: RelPath,
     exclude_files: Vec<PathBuf>,
     index: Option<Index>,
+    outer: OuterRules,
+}
+
+/// The rules from outside the folder, as they were at the last baseline.
+#[derive(Default)]
+struct OuterRules {
+    excludes: Vec<u8>,
+    /// By their paths from the top.
+    files: Vec<(RelPath, Vec<u8>)>,
+}
+
+/// A copy of earlier files of rules, each in its place, since git reads them only from a work tree.
+pub(super) struct EarlierRules {
+    top: TempDir,
+    folder: PathBuf,
+    excludes: Vec<u8>,
 }
 
 /// The files that the user's repository tracks, which no rule ignores.
@@ -49,34 +67,54 @@ impl Rules {
             prefix: RelPath::within(top, folder).unwrap_or_default(),
             exclude_files: Vec::new(),
             index: None,
+            outer: OuterRules::default(),
         };
         let Ok(repository) = Repository::find(&blobs.git, folder) else { return Ok(alone(folder)) };
         let mut rules = Self { exclude_files: repository.exclude_files()?, ..alone(&repository.top) };
         rules.index = Some(Index { repository, read_at: None, paths: Vec::new() });
         // A folder that the repository around it ignores is a world of its own.
-        let is_ignored = !rules.prefix.is_root() && !rules.ask(blobs, &rules.top, &[&rules.prefix])?.is_empty();
+        let Self { top, prefix, .. } = &rules;
+        let is_ignored = !prefix.is_root() && !ask(blobs, top, top, &rules.excludes(), &[prefix])?.is_empty();
+        rules.note_outer_rules();
         Ok(if is_ignored { alone(folder) } else { rules })
     }
 
     /// Those of the paths that a rule matches.
     pub(super) fn matching(&self, blobs: &Blobs, paths: &[&RelPath]) -> Result<HashSet<RelPath>> {
-        if paths.is_empty() { Ok(HashSet::new()) } else { self.ask(blobs, &self.folder, paths) }
+        if paths.is_empty() { Ok(HashSet::new()) } else { ask(blobs, &self.top, &self.folder, &self.excludes(), paths) }
     }
 
-    fn ask(&self, blobs: &Blobs, from: &Path, paths: &[&RelPath]) -> Result<HashSet<RelPath>> {
-        let readable =
-            self.exclude_files.iter().filter(|file| file.is_file()).filter_map(|file| {
-                read_all(&mut BufReader::new(fs::File::open(file).ok()?.take(MAX_EXCLUDES_BYTES))).ok()
-            });
-        let excludes = blobs.git_dir.join("excludes");
-        files::replace(&excludes, &readable.collect::<Vec<_>>().join(&b'\n'), false)?;
+    fn excludes(&self) -> Vec<u8> {
+        self.exclude_files.iter().filter_map(|file| read_rules(file)).collect::<Vec<_>>().join(&b'\n')
+    }
 
-        let git = blobs.git().env("GIT_WORK_TREE", &self.top).env("GIT_FLUSH", "0").current_dir(from);
-        let git = git.set("core.excludesFile", excludes).args(["check-ignore", "--no-index", "--stdin", "-z"]);
-        // Without the `./`, git gives a meaning to a name that begins with a colon.
-        let asked: Vec<u8> = paths.iter().flat_map(|path| [b"./", path.bytes(), b"\0"]).flatten().copied().collect();
-        let answer = git.answer(|input| input.write_all(&asked))?;
-        Ok(fields(&answer).filter_map(|path| RelPath::new(path.strip_prefix(b"./")?)).collect())
+    /// The files of rules between the top and the folder, whether or not they exist.
+    fn above(&self) -> impl Iterator<Item = PathBuf> {
+        let folders = self.folder.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.top));
+        folders.map(|folder| folder.join(".gitignore"))
+    }
+
+    /// Notes the rules that no snapshot of the folder holds.
+    pub(super) fn note_outer_rules(&mut self) {
+        let read = |file: PathBuf| Some((RelPath::within(&self.top, &file)?, read_rules(&file)?));
+        self.outer = OuterRules { excludes: self.excludes(), files: self.above().filter_map(read).collect() };
+    }
+
+    /// The rules as they were when a baseline was taken.
+    pub(super) fn as_at(&self, blobs: &Blobs, baseline: &Snapshot) -> Result<EarlierRules> {
+        let top = TempDir::new_in(&blobs.git_dir).map_err(cannot("write in", &blobs.git_dir))?;
+        let write = |path: &RelPath, rules: &[u8]| files::replace(&path.at(top.path()), rules, false);
+        self.outer.files.iter().try_for_each(|(path, rules)| write(path, rules))?;
+        let own = baseline.entries.iter().filter_map(|entry| match entry.node {
+            Node::Recorded(State::File { blob, .. }) if entry.path.name() == RULES_FILE => {
+                Some((blob, self.prefix.join(&entry.path)))
+            }
+            _ => None,
+        });
+        blobs.read(&own.collect::<Vec<_>>(), write)?;
+        let folder = self.prefix.at(top.path());
+        files::make_private_folder(&folder).map_err(cannot("make", &folder))?;
+        Ok(EarlierRules { top, folder, excludes: self.outer.excludes.clone() })
     }
 
     /// Brings [`tracked`](Self::tracked) up to date.
@@ -104,8 +142,7 @@ impl Rules {
     /// Changes whenever a file of rules does, in the snapshot or around it.
     pub(super) fn fingerprint(&self, snapshot: &Snapshot) -> u64 {
         let mut hasher = DefaultHasher::new();
-        let above = self.folder.ancestors().skip(1).take_while(|folder| folder.starts_with(&self.top));
-        for file in above.map(|folder| folder.join(".gitignore")).chain(self.exclude_files.iter().cloned()) {
+        for file in self.above().chain(self.exclude_files.iter().cloned()) {
             fs::metadata(file).ok().map(|metadata| Stamp::of(&metadata)).hash(&mut hasher);
         }
         for entry in snapshot.entries.iter().filter(|entry| entry.path.name() == RULES_FILE) {
@@ -113,4 +150,39 @@ impl Rules {
         }
         hasher.finish()
     }
+}
+
+impl EarlierRules {
+    /// Those of the paths that a rule matches. Each comes with whether it is a folder.
+    pub(super) fn matching<'a>(
+        &self,
+        blobs: &Blobs,
+        paths: impl Iterator<Item = (&'a RelPath, bool)>,
+    ) -> Result<HashSet<RelPath>> {
+        let paths: Vec<_> = paths.collect();
+        // Git looks whether a path is a folder. One that can't be made here escapes the rules for folders.
+        paths
+            .iter()
+            .filter(|(_, is_folder)| *is_folder)
+            .for_each(|(path, _)| _ = fs::create_dir_all(path.at(&self.folder)));
+        let paths: Vec<_> = paths.into_iter().map(|(path, _)| path).collect();
+        ask(blobs, self.top.path(), &self.folder, &self.excludes, &paths)
+    }
+}
+
+fn read_rules(file: &Path) -> Option<Vec<u8>> {
+    let file = file.is_file().then(|| fs::File::open(file))?.ok()?;
+    read_all(&mut BufReader::new(file.take(MAX_EXCLUDES_BYTES))).ok()
+}
+
+/// Those of the paths, which start at `from`, that are ignored in the work tree `top`.
+fn ask(blobs: &Blobs, top: &Path, from: &Path, excludes: &[u8], paths: &[&RelPath]) -> Result<HashSet<RelPath>> {
+    let excludes_file = blobs.git_dir.join("excludes");
+    files::replace(&excludes_file, excludes, false)?;
+    let git = blobs.git().env("GIT_WORK_TREE", top).env("GIT_FLUSH", "0").current_dir(from);
+    let git = git.set("core.excludesFile", excludes_file).args(["check-ignore", "--no-index", "--stdin", "-z"]);
+    // Without the `./`, git gives a meaning to a name that begins with a colon.
+    let asked: Vec<u8> = paths.iter().flat_map(|path| [b"./", path.bytes(), b"\0"]).flatten().copied().collect();
+    let answer = git.answer(|input| input.write_all(&asked))?;
+    Ok(fields(&answer).filter_map(|path| RelPath::new(path.strip_prefix(b"./")?)).collect())
 }

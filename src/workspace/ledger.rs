@@ -10,7 +10,7 @@
 //! A change takes effect when `ledger.json` is replaced, so a crash leaves the state before it or after it.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     fs,
     path::{Path, PathBuf},
 };
@@ -21,6 +21,7 @@ use super::{
     Diff, cannot,
     change::{self, Change},
     failure, files,
+    git::Git,
     path::RelPath,
     recorder::{Recorder, THREADS},
     restore::{self, Plan},
@@ -89,8 +90,16 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    pub(crate) fn open(codex_home: &Path, workspace: &Path, hidden: &[PathBuf], thread_id: &str) -> Result<Self> {
-        let recorder = Recorder::open(codex_home, workspace, hidden)?;
+    /// `writable` has the other folders that commands can write in.
+    pub(crate) fn open(
+        codex_home: &Path,
+        workspace: &Path,
+        writable: &[PathBuf],
+        hidden: &[PathBuf],
+        thread_id: &str,
+    ) -> Result<Self> {
+        let git = Git::find(writable.iter().map(PathBuf::as_path).chain([workspace]))?;
+        let recorder = Recorder::open(git, codex_home, workspace, hidden)?;
         let ledger = Self { folder: thread_folder(&recorder.store, thread_id)?, recorder };
         ledger.index().map(|_| ledger)
     }
@@ -197,7 +206,7 @@ impl Ledger {
         files::save(&numbered(&self.folder, file), &steps)?;
         index.undo = Some(Undo { turns: undoing.turns, file });
         self.save(&index)?;
-        restore::apply(&self.recorder.folder, &self.recorder.blobs, &steps).inspect_err(|_| {
+        restore::apply(&self.recorder.root, &self.recorder.blobs, &steps).inspect_err(|_| {
             // If this fails too, the undo stays noted, and the next call tries again.
             _ = self.settle_locked(false);
         })
@@ -215,6 +224,13 @@ impl Ledger {
                 }
                 changes => all.extend(changes.into_iter().flatten()),
             }
+        }
+        // What was moved to a new name stays as if it had always been there, whatever later runs did with it.
+        all.retain(|change| !change.moved_in || change.before.is_some());
+        let only_copies: BTreeSet<_> = all.iter().filter(|change| change.moved_in).map(|change| &change.path).collect();
+        if !only_copies.is_empty() && !force {
+            let problem = "an undo would lose the only copy of what was moved from an unrecorded place onto";
+            return Err(conflict(problem, only_copies.into_iter(), "Copy those files, and undo with `force`"));
         }
         let (changes, edited_between) = change::combine(all);
         let Plan { steps, mut edited, blocked } = Plan::to_take_back(&changes, &self.recorder.look_at(&changes)?);
@@ -247,14 +263,14 @@ impl Ledger {
             index.runs.retain(|run| !undo.turns.contains(&run.turn));
         } else {
             let done: Vec<Change> = files::load(&numbered(&self.folder, undo.file))?.unwrap_or_default();
-            let Recorder { folder, blobs, .. } = &self.recorder;
-            restore::drafts(folder, &self.recorder.look_at(&done)?).for_each(|draft| _ = fs::remove_file(draft));
+            let Recorder { root, blobs, .. } = &self.recorder;
+            restore::drafts(&root.path, &self.recorder.look_at(&done)?).for_each(|draft| _ = fs::remove_file(draft));
             let Plan { mut steps, edited, blocked } = Plan::to_take_back(&done, &self.recorder.look_at(&done)?);
             // Half a step leaves a folder, or nothing. A file that neither side has is somebody's later edit.
             let is_edit =
                 |step: &Change| edited.contains(&step.path) && step.before.is_some_and(|now| !now.is_folder());
             steps.retain(|step| !is_edit(step) && !blocked.contains(&step.path));
-            restore::apply(folder, blobs, &steps)?;
+            restore::apply(root, blobs, &steps)?;
         }
         self.save(&index)
     }

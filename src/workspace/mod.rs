@@ -19,6 +19,7 @@ mod prune;
 mod recorder;
 mod repository;
 mod restore;
+mod root;
 mod scan;
 mod snapshot;
 

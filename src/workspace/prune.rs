@@ -103,7 +103,7 @@ mod tests {
     #[test]
     fn a_store_past_its_size_loses_its_oldest_runs_and_keeps_the_newest_whole() {
         let [home, folder] = [(); 2].map(|()| tempfile::tempdir().unwrap());
-        let mut ledger = Ledger::open(home.path(), &folder.path().canonicalize().unwrap(), &[], "thread").unwrap();
+        let mut ledger = Ledger::open(home.path(), &folder.path().canonicalize().unwrap(), &[], &[], "thread").unwrap();
         for turn in 0..8 {
             ledger.begin().and_then(|()| ledger.started(turn.to_string())).unwrap();
             let noise: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(100_000).collect();
@@ -111,7 +111,7 @@ mod tests {
             ledger.end().unwrap();
         }
         let path = files::entries(&stores(home.path())).next().unwrap();
-        let blobs = Blobs { git: Git::find().unwrap(), git_dir: path.join("git") };
+        let blobs = Blobs { git: Git::find([]).unwrap(), git_dir: path.join("git") };
         assert!(blobs.packs().1 > 800_000);
 
         store(&path, &blobs, Limits { packs: 64, bytes: 500_000 }).unwrap();

@@ -25,10 +25,11 @@ use super::{
     ignore::Rules,
     path::RelPath,
     prune,
-    scan::{Inherit, Scan},
+    root::Root,
+    scan::{Purpose, Scan},
     snapshot::Snapshot,
 };
-use crate::{Result, transport::OWN_FOLDER};
+use crate::{ErrorKind, Result, transport::OWN_FOLDER};
 
 pub(super) const LOCK: &str = "lock";
 pub(super) const LATEST: &str = "latest";
@@ -39,7 +40,7 @@ pub(super) fn stores(codex_home: &Path) -> PathBuf {
 }
 
 pub(super) struct Recorder {
-    pub(super) folder: PathBuf,
+    pub(super) root: Root,
     pub(super) store: PathBuf,
     pub(super) blobs: Blobs,
     rules: Rules,
@@ -49,8 +50,9 @@ pub(super) struct Recorder {
 
 impl Recorder {
     /// `folder` and `hidden` are physical paths.
-    pub(super) fn open(codex_home: &Path, folder: &Path, hidden: &[PathBuf]) -> Result<Self> {
-        let (git, stores) = (Git::find()?, stores(codex_home));
+    pub(super) fn open(git: Git, codex_home: &Path, folder: &Path, hidden: &[PathBuf]) -> Result<Self> {
+        let (root, stores) = (Root::open(folder).map_err(cannot("open", folder))?, stores(codex_home));
+        root.check()?;
         files::make_private_folder(&stores).map_err(cannot("make", &stores))?;
         prune::unused_stores(&stores);
         let hash = git.ours(&stores.join("none")).args(["hash-object", "--stdin"]);
@@ -66,7 +68,7 @@ impl Recorder {
 
         let blobs = Blobs { git, git_dir: store.join("git") };
         let _lock = lock(&store, &blobs)?;
-        Ok(Self { folder: folder.to_owned(), rules: Rules::of(folder, &blobs)?, store, blobs, hidden })
+        Ok(Self { root, rules: Rules::of(folder, &blobs)?, store, blobs, hidden })
     }
 
     /// Every other method needs this to be held.
@@ -77,12 +79,15 @@ impl Recorder {
     /// Records the workspace under today's ignore rules, and keeps the snapshot at `path`.
     pub(super) fn take_baseline(&mut self, path: &Path) -> Result<()> {
         self.rules.read_index(&self.blobs)?;
+        self.rules.note_outer_rules();
         let latest = self.latest();
-        let mut now = self.scan(&latest, Inherit::Verdicts, &[]).run()?;
-        let rules = self.rules.fingerprint(&now);
-        if rules != now.rules && !latest.entries.is_empty() {
-            now = self.scan(&now, Inherit::Nothing, &[]).run()?;
-        }
+        let mut now = match self.scan(&latest, Purpose::Baseline) {
+            first if latest.entries.is_empty() => first?,
+            Ok(now) if self.rules.fingerprint(&now) != now.rules => self.scan(&now, Purpose::FreshBaseline)?,
+            // What makes it too large may be ignored by now.
+            Err(error) if error.kind() == ErrorKind::Overflow => self.scan(&latest, Purpose::FreshBaseline)?,
+            now => now?,
+        };
         now.rules = self.rules.fingerprint(&now);
         let latest = self.store.join(LATEST);
         now.save(&latest)?;
@@ -99,15 +104,14 @@ impl Recorder {
     pub(super) fn changes_since(&self, path: &Path) -> Result<Vec<Change>> {
         let lost = || failure(format!("the checkpoint {path:?} has expired or is damaged, so changes can't be told"));
         let before = Snapshot::load(path).ok_or_else(lost)?;
-        let after = self.scan(&before, Inherit::VerdictsAndHidden, &[]).run()?;
+        let after = self.scan(&before, Purpose::Comparison)?;
         after.save(&self.store.join(LATEST))?;
         Ok(change::between(&before, &after))
     }
 
     /// The workspace as it is now, with the paths of these sorted changes even if they are ignored by now.
     pub(super) fn look_at(&self, changes: &[Change]) -> Result<Snapshot> {
-        let wanted: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
-        self.scan(&self.latest(), Inherit::Verdicts, &wanted).run()
+        self.scan(&self.latest(), Purpose::Undo(changes))
     }
 
     /// A session that is resumed may hide more than it did when the change was recorded.
@@ -123,9 +127,9 @@ impl Recorder {
         Snapshot::load(&self.store.join(LATEST)).unwrap_or_default()
     }
 
-    fn scan<'a>(&'a self, earlier: &'a Snapshot, inherit: Inherit, wanted: &'a [RelPath]) -> Scan<'a> {
-        let Self { folder, blobs, rules, hidden, .. } = self;
-        Scan { folder, blobs, rules, hidden, earlier, inherit, wanted }
+    fn scan(&self, earlier: &Snapshot, purpose: Purpose<'_>) -> Result<Snapshot> {
+        let Self { root, blobs, rules, hidden, .. } = self;
+        Scan { root, blobs, rules, hidden, earlier, purpose }.run()
     }
 }
 

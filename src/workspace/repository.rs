@@ -50,7 +50,7 @@ impl Repository {
             named.is_ok_and(|named| wanted.is_ok_and(|wanted| named == wanted))
         };
         Ok(if self.git_dir != self.common_dir {
-            let pointer = files::read_file(&self.git_dir, &RelPath::default().child("gitdir".as_ref()), 1 << 16);
+            let pointer = files::read_in(&self.git_dir, "gitdir", 1 << 16);
             self.git_dir.parent() == Some(&self.common_dir.join("worktrees"))
                 && !own.is_symlink()
                 && pointer.is_ok_and(|pointer| names(&pointer, &own))

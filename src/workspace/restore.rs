@@ -13,6 +13,7 @@ use super::{
     change::Change,
     files,
     path::RelPath,
+    root::Root,
     snapshot::{Snapshot, State},
 };
 use crate::Result;
@@ -34,7 +35,7 @@ pub(super) struct Plan {
 impl Plan {
     pub(super) fn to_take_back(changes: &[Change], now: &Snapshot) -> Self {
         let mut plan = Self::default();
-        let is_restorable = |change: &&Change| change.before.map_or(!change.moved_in, |state| !state.is_uncopied());
+        let is_restorable = |change: &&Change| !change.before.is_some_and(State::is_uncopied);
         for Change { path, before, after, .. } in changes.iter().filter(is_restorable) {
             match now.state(path) {
                 Err(_) => _ = plan.blocked.insert(path.clone()),
@@ -64,8 +65,10 @@ impl Plan {
 }
 
 /// Carries out sorted steps. Each file changes at once, and none is written through a link, be it hard or symbolic.
-pub(super) fn apply(folder: &Path, blobs: &Blobs, steps: &[Change]) -> Result<()> {
+pub(super) fn apply(root: &Root, blobs: &Blobs, steps: &[Change]) -> Result<()> {
+    let folder = &root.path;
     let attempt = |path: &RelPath, action: &dyn Fn(&Path) -> io::Result<()>| {
+        root.check()?;
         let place = path.at(folder);
         files::make_parents(folder, path).and_then(|()| action(&place)).map_err(cannot("restore", &place))
     };
@@ -76,14 +79,14 @@ pub(super) fn apply(folder: &Path, blobs: &Blobs, steps: &[Change]) -> Result<()
     let folder_mode = |state| if let Some(State::Folder { mode }) = state { Some(mode) } else { None };
 
     for (step, mode) in steps.iter().filter_map(|step| Some((step, folder_mode(step.before)?))) {
-        if_there(&step.path, &|_| files::set_folder_mode(folder, &step.path, mode | 0o700))?;
+        if_there(&step.path, &|_| files::set_folder_mode(root, &step.path, mode | 0o700))?;
     }
     for step in steps.iter().rev() {
         match (step.before.map(State::is_folder), step.after.map(State::is_folder)) {
             (Some(true), None | Some(false)) => if_there(&step.path, &|place| match fs::remove_dir(place) {
                 // It holds something that is ignored, or the user's.
                 Err(error) if error.kind() == io::ErrorKind::DirectoryNotEmpty && step.after.is_none() => {
-                    files::set_folder_mode(folder, &step.path, folder_mode(step.before).unwrap_or(0o700))
+                    files::set_folder_mode(root, &step.path, folder_mode(step.before).unwrap_or(0o700))
                 }
                 removed => removed,
             })?,
@@ -97,7 +100,7 @@ pub(super) fn apply(folder: &Path, blobs: &Blobs, steps: &[Change]) -> Result<()
     let contents: Vec<_> = steps.iter().filter_map(|step| Some((step.after?.blob()?, step))).collect();
     blobs.read(&contents, |step, contents| attempt(&step.path, &|place| write(place, step.after, contents)))?;
     for (step, mode) in steps.iter().rev().filter_map(|step| Some((step, folder_mode(step.after)?))) {
-        attempt(&step.path, &|_| files::set_folder_mode(folder, &step.path, mode))?;
+        attempt(&step.path, &|_| files::set_folder_mode(root, &step.path, mode))?;
     }
     Ok(())
 }

@@ -1,27 +1,19 @@
 //! Moves a conversation from one Codex home to another.
 
+mod import;
 mod rollout;
 
-use std::{
-    collections::HashSet,
-    io::Write,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashSet, path::PathBuf};
 
 use futures::TryStreamExt;
 use serde::{Deserialize, Serialize};
-use tempfile::{NamedTempFile, TempPath};
 
-use self::rollout::{Rollout, Standing};
+use self::rollout::{Reader, Rollout};
 use super::listing::pages;
 use crate::{
     Client, Error, ErrorKind, Result, Session, SessionRef,
-    protocol::{
-        Thread, ThreadDeleteParams, ThreadListParams, ThreadMetadataGitInfoUpdateParams, ThreadMetadataUpdateParams,
-        ThreadSourceKind,
-    },
+    protocol::{Thread, ThreadListParams, ThreadSourceKind},
     sync::unblock,
-    workspace::cannot,
 };
 
 const FORMAT: &str = "codex-agent bundle";
@@ -58,21 +50,10 @@ impl Session {
         let (home, keys) = (client.local_home("an export")?, client.pinned().keys().clone());
         let (thread, agents) = (client.thread(self.id()).await?, client.sub_agents(self.id()).await?);
         unblock(move || {
-            let missing = || {
-                Error::new(ErrorKind::ThreadNotFound, "an ephemeral session, or one with no turn yet, is not stored")
-            };
-            let mut threads = vec![Rollout::read(&home, &thread)?.ok_or_else(missing)?];
-            let mut next = 0;
-            while let Some(parent) = threads.get(next) {
-                // One that the history does not mention belongs to a turn that was undone.
-                let is_its = |agent: &&Thread| {
-                    agent.parent_thread_id.as_deref() == Some(parent.id()) && parent.mentions(&agent.id)
-                };
-                let own = agents.iter().filter(is_its).filter(|agent| agent.id != thread.id);
-                threads.extend(
-                    own.map(|agent| Rollout::read(&home, agent)).collect::<Result<Vec<_>>>()?.into_iter().flatten(),
-                );
-                next += 1;
+            let mut threads = Reader::new(&home).read_with_agents(&thread, &agents)?;
+            if threads.is_empty() {
+                let message = "an ephemeral session, or one with no turn yet, is not stored";
+                return Err(Error::new(ErrorKind::ThreadNotFound, message));
             }
             threads.iter_mut().for_each(|thread| thread.mask(&keys));
             let bundle = Bundle { format: FORMAT.into(), version: VERSION, reference, name: thread.name, threads };
@@ -91,61 +72,23 @@ impl Client {
     /// isolated session stays isolated. Name the sandbox, the network, other folders, variables and config overrides
     /// again. Codex lists the thread's [`history`](Self::history) once it has been resumed.
     ///
-    /// If the thread is here already, an older copy is replaced, and the same one is left as it is. After a failure or
-    /// a dropped future, import the bundle again.
+    /// If the thread is here already, a copy that the bundle went on from is replaced, and the same one is left as it
+    /// is. A failure leaves the home's copy in place. Once polled, it goes on to its end even if the future is dropped.
     ///
     /// # Errors
     ///
     /// - [`ErrorKind::InvalidInput`], [`ErrorKind::Overflow`]: it is no whole bundle, or over 256 MiB. Nothing is written.
-    /// - [`ErrorKind::Conflict`]: this home has a newer copy of the thread, or forks that depend on its older one.
+    /// - [`ErrorKind::Conflict`]: this home's copy has turns or undos that the bundle lacks, or forks that depend on it.
     /// - [`ErrorKind::Busy`], [`ErrorKind::ThreadInUse`]: the older copy is open.
     /// - [`ErrorKind::Unsupported`]: Codex's home is not on this machine, or the bundle is of a later version.
     pub async fn import(&self, bundle: &[u8]) -> Result<SessionRef> {
         let home = self.local_home("an import")?;
         let bytes = if bundle.len() > MAX_BYTES { return Err(too_large()) } else { bundle.to_vec() };
-        let Bundle { reference, name, threads, .. } = unblock(move || Bundle::parse(&bytes)).await?;
-        let mut pairs = Vec::new();
-        for incoming in threads {
-            let here = self.stored(incoming.id()).await?;
-            pairs.push((incoming, here));
-        }
-        let Staged { drafts, replaces } = unblock(move || Staged::new(&home, pairs)).await?;
-        if replaces {
-            self.once_free(reference.thread_id(), ThreadDeleteParams::new).await.map_err(|error| {
-                match error.codex_says("forked history") {
-                    true => {
-                        conflict(reference.thread_id(), "an older copy that forks depend on. Delete those forks first")
-                    }
-                    false => error,
-                }
-            })?;
-        }
-        // The conversation goes last, so that it is never there without its sub-agents.
-        for Draft { id, file, place } in drafts.into_iter().rev() {
-            unblock(move || file.persist_noclobber(&place).map_err(|error| cannot("write", &place)(error.error)))
-                .await?;
-            self.index(&id).await?;
-        }
-        if let Some(name) = name.filter(|name| !name.trim().is_empty()) {
-            self.rename_thread(reference.thread_id(), &name).await?;
-        }
-        Ok(reference.portable())
-    }
-
-    async fn stored(&self, thread_id: &str) -> Result<Option<Thread>> {
-        match self.thread(thread_id).await {
-            Err(error) if error.kind() == ErrorKind::ThreadNotFound => Ok(None),
-            thread => thread.map(Some),
-        }
-    }
-
-    /// Codex finds a sub-agent only through its database, which it fills from the thread's file on any update.
-    async fn index(&self, thread_id: &str) -> Result<()> {
-        let mut unchanged = ThreadMetadataGitInfoUpdateParams::new();
-        unchanged.origin_url = Some(None);
-        let mut params = ThreadMetadataUpdateParams::new(thread_id);
-        params.git_info = Some(unchanged);
-        self.request(params).await.map(drop)
+        let bundle = unblock(move || Bundle::parse(&bytes)).await?;
+        let reference = bundle.reference.clone().portable();
+        let cut_short =
+            |error| Error::new(ErrorKind::Closed, format!("the import was cut short: {error}")).with_source(error);
+        tokio::spawn(import::import(self.clone(), home, bundle)).await.map_err(cut_short)?.map(|()| reference)
     }
 
     /// The thread's sub-agents, however deep. No other listing has those that were given no prompt.
@@ -207,52 +150,6 @@ impl Bundle {
     }
 }
 
-/// The files to add, written out under names that Codex passes over.
-struct Staged {
-    drafts: Vec<Draft>,
-    /// Whether an older copy of the conversation has to go first. Codex deletes its sub-agents with it.
-    replaces: bool,
-}
-
-struct Draft {
-    id: String,
-    file: TempPath,
-    place: PathBuf,
-}
-
-impl Staged {
-    fn new(home: &Path, pairs: Vec<(Rollout, Option<Thread>)>) -> Result<Self> {
-        let mut standings = Vec::new();
-        for (incoming, here) in &pairs {
-            let here = here.as_ref().map(|thread| Rollout::read(home, thread)).transpose()?.flatten();
-            let standing = here.map(|here| here.standing_beside(incoming));
-            if standing == Some(Standing::Newer) {
-                return Err(conflict(
-                    incoming.id(),
-                    "a newer copy. To go back to the bundle's, delete that thread first",
-                ));
-            }
-            standings.push(standing);
-        }
-        let replaces = standings.contains(&Some(Standing::Older));
-        let needed = pairs.iter().zip(standings).filter(|(_, standing)| replaces || standing.is_none());
-        Ok(Self { drafts: needed.map(|((thread, _), _)| Draft::write(home, thread)).collect::<Result<_>>()?, replaces })
-    }
-}
-
-impl Draft {
-    fn write(home: &Path, thread: &Rollout) -> Result<Self> {
-        let place = thread.place(home);
-        let write = || {
-            let folder = place.parent().unwrap_or(home);
-            let mut file = std::fs::create_dir_all(folder).and_then(|()| NamedTempFile::new_in(folder))?;
-            file.write_all(thread.text().as_bytes())?;
-            file.as_file().sync_data().map(|()| file.into_temp_path())
-        };
-        Ok(Self { id: thread.id().to_owned(), file: write().map_err(cannot("write", &place))?, place })
-    }
-}
-
 fn refused(why: &dyn std::fmt::Display) -> Error {
     let why = crate::policy::printable(&format!("{why:.300}", why = why.to_string()));
     Error::new(ErrorKind::InvalidInput, format!("this is not a whole bundle: {why}. Export the session again"))
@@ -261,8 +158,4 @@ fn refused(why: &dyn std::fmt::Display) -> Error {
 fn too_large() -> Error {
     let limit = MAX_BYTES >> 20;
     Error::new(ErrorKind::Overflow, format!("a bundle holds at most {limit} MiB. Fork the thread at an earlier turn"))
-}
-
-fn conflict(thread_id: &str, what: &str) -> Error {
-    Error::new(ErrorKind::Conflict, format!("the thread {thread_id} was not imported: this home has {what}"))
 }

@@ -5,7 +5,9 @@
 //! the new home. So they are joined into one.
 
 use std::{
-    collections::HashMap,
+    borrow::Cow,
+    cell::OnceCell,
+    collections::{HashMap, HashSet},
     fs::{self, File},
     io::Read,
     path::{Path, PathBuf},
@@ -58,32 +60,66 @@ struct Base {
 /// How one copy of a thread compares with another.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Standing {
+    /// The other copy went on from this one.
     Older,
     Same,
-    Newer,
+    /// This one has turns that the other lacks, or has undone some that the other has.
+    Apart,
 }
 
-impl Rollout {
+/// Reads the threads of one bundle from a home.
+pub(super) struct Reader<'a> {
+    home: &'a Path,
+    /// How many more bytes may be read.
+    room: u64,
+    files: OnceCell<HashMap<String, PathBuf>>,
+}
+
+impl<'a> Reader<'a> {
+    pub(super) fn new(home: &'a Path) -> Self {
+        Self { home, room: MAX_BYTES as u64, files: OnceCell::new() }
+    }
+
     /// `None` if Codex has not stored the thread.
-    pub(super) fn read(home: &Path, thread: &Thread) -> Result<Option<Self>> {
+    pub(super) fn read(&mut self, thread: &Thread) -> Result<Option<Rollout>> {
         let Some(head) = thread.path.as_ref().map(PathBuf::from).filter(|path| path.exists()) else { return Ok(None) };
-        let (mut next, mut newest_first, mut room) = (Some((head.clone(), u64::MAX)), Vec::new(), MAX_BYTES as u64);
-        let mut files = None;
+        let (mut next, mut newest_first, mut seen) = (Some((&head, u64::MAX)), Vec::new(), HashSet::new());
         while let Some((path, length)) = next.take() {
-            let (text, read) = whole_lines(&path, length.min(room + 1))?;
-            room = room.checked_sub(read).ok_or_else(too_large)?;
-            let header = header(&text).map_err(|why| unreadable(&path, &why))?;
+            let (text, read) = whole_lines(path, length.min(self.room + 1))?;
+            self.room = self.room.checked_sub(read).ok_or_else(too_large)?;
+            let header = header(&text).map_err(|why| unreadable(path, &why))?;
             if let Some(Base { thread_id, end_byte_offset }) = &header.payload.history_base {
-                // Taken out of the map, so that a circle of bases ends.
-                let base = files.get_or_insert_with(|| files_by_id(home)).remove(thread_id);
-                let missing = || unreadable(&path, &format!("its base {thread_id} is missing or compressed"));
-                next = Some((base.ok_or_else(missing)?, *end_byte_offset));
+                let base = self.files.get_or_init(|| files_by_id(self.home)).get(thread_id);
+                let missing = || unreadable(path, &format!("its base {thread_id} is missing or compressed"));
+                // Each is taken once, so that a circle of bases ends.
+                next = Some((base.filter(|base| seen.insert(*base)).ok_or_else(missing)?, *end_byte_offset));
             }
             newest_first.push((header.ordinal, text));
         }
-        Self::try_from(join(&newest_first)).map(Some).map_err(|why| unreadable(&head, &why))
+        Rollout::try_from(join(&newest_first)).map(Some).map_err(|why| unreadable(&head, &why))
     }
 
+    /// A conversation, and then those of its sub-agents that it or they mention, each after its parent. Any other
+    /// belongs to a turn that was undone. It is empty if Codex has not stored the conversation.
+    pub(super) fn read_with_agents(&mut self, thread: &Thread, agents: &[Thread]) -> Result<Vec<Rollout>> {
+        let mut unread: HashMap<_, _> = agents.iter().map(|agent| (&*agent.id, agent)).collect();
+        unread.remove(&*thread.id);
+        let (mut threads, mut next) = (Vec::from_iter(self.read(thread)?), 0);
+        while let Some(parent) = threads.get(next).filter(|_| !unread.is_empty()) {
+            let take_own = |id| {
+                unread.get(id).filter(|agent| agent.parent_thread_id.as_deref() == Some(parent.id()))?;
+                unread.remove(id)
+            };
+            for agent in parent.mentioned_ids().filter_map(take_own).collect::<Vec<_>>() {
+                threads.extend(self.read(agent)?);
+            }
+            next += 1;
+        }
+        Ok(threads)
+    }
+}
+
+impl Rollout {
     pub(super) fn id(&self) -> &str {
         &self.header.payload.id
     }
@@ -96,8 +132,9 @@ impl Rollout {
         &self.text
     }
 
-    pub(super) fn mentions(&self, thread_id: &str) -> bool {
-        self.text.contains(thread_id)
+    fn mentioned_ids(&self) -> impl Iterator<Item = &str> {
+        let around = |dash: usize| self.text.get(dash.checked_sub(8)?..)?.get(..ID.len());
+        memchr::memchr_iter(b'-', self.text.as_bytes()).filter_map(around).filter(|id| starts_like(id, ID))
     }
 
     /// A provider that refuses a key may quote it, and Codex stores the error.
@@ -114,25 +151,17 @@ impl Rollout {
         home.join(FOLDERS[0].0).join(PathBuf::from_iter(day)).join(format!("rollout-{time}-{}.jsonl", self.id()))
     }
 
-    /// Where one copy simply went on from the other, no clock is trusted. Otherwise the later change decides.
     pub(super) fn standing_beside(&self, other: &Self) -> Standing {
         let (ours, theirs) = (self.conversation(), other.conversation());
-        let (our_cut, their_cut) = (&self.header.timestamp, &other.header.timestamp);
-        let last_change =
-            |cut, records: &[(String, usize)]| records.iter().map(|(time, _)| time).chain([cut]).max().cloned();
         if self.parent() != other.parent() {
-            // Another thread under the same id is never replaced.
-            Standing::Newer
+            // Another thread under the same id.
+            Standing::Apart
         } else if ours == theirs {
             Standing::Same
-        } else if theirs.starts_with(&ours) && our_cut <= their_cut {
-            Standing::Older
-        } else if ours.starts_with(&theirs) && our_cut >= their_cut {
-            Standing::Newer
-        } else if last_change(our_cut, &ours) < last_change(their_cut, &theirs) {
+        } else if theirs.starts_with(&ours) && self.header.timestamp <= other.header.timestamp {
             Standing::Older
         } else {
-            Standing::Newer
+            Standing::Apart
         }
     }
 
@@ -163,7 +192,10 @@ impl TryFrom<String> for Rollout {
     fn try_from(text: String) -> Result<Self, String> {
         let header = header(&text)?;
         let Meta { id, timestamp, history_base, .. } = &header.payload;
-        if id.len() != ID.len() || !starts_like(id, ID) || !starts_like(timestamp, TIME) {
+        if id.len() != ID.len()
+            || !starts_like(id, ID)
+            || ![timestamp, &header.timestamp].iter().all(|it| starts_like(it, TIME))
+        {
             return Err("a thread's id or time is not one".into());
         } else if history_base.is_some() {
             return Err("a thread continues another that is not in the bundle".into());
@@ -193,12 +225,7 @@ fn header(text: &str) -> Result<Header, String> {
 /// The newest file's header, and then the records of every file, each with its ordinal.
 fn join(newest_first: &[(Option<u64>, String)]) -> String {
     let newest = newest_first.first().and_then(|(_, text)| text.lines().next());
-    let mut header: Value = newest.and_then(|line| serde_json::from_str(line).ok()).unwrap_or_default();
-    if let Some(meta) = header["payload"].as_object_mut() {
-        meta.remove("history_base");
-        // A remote's URL may have a token in it.
-        meta.get_mut("git").and_then(Value::as_object_mut).map(|git| git.remove("repository_url"));
-    }
+    let header = portable_header(newest.unwrap_or_default());
     let mut joined = String::new();
     for (index, (ordinal, text)) in newest_first.iter().rev().enumerate() {
         // Codex reads the model's context back only as far as a header, so a record that says nothing takes its place.
@@ -210,10 +237,24 @@ fn join(newest_first: &[(Option<u64>, String)]) -> String {
             first["ordinal"] = ordinal.into();
         }
         // Codex too passes over a record that a full disk cut short.
-        let records = text.lines().skip(1).filter(|line| record(line).is_ok());
-        joined.extend([&*first.to_string()].into_iter().chain(records).flat_map(|line| [line, "\n"]));
+        let records = text.lines().skip(1).filter_map(|line| match &*record(line).ok()?.kind {
+            // A sub-agent that starts with its parent's history has the parent's header too.
+            "session_meta" => Some(portable_header(line).to_string().into()),
+            _ => Some(Cow::from(line)),
+        });
+        joined.extend([first.to_string().into()].into_iter().chain(records).flat_map(|line| [line, "\n".into()]));
     }
     joined
+}
+
+fn portable_header(line: &str) -> Value {
+    let mut header: Value = serde_json::from_str(line).unwrap_or_default();
+    if let Some(meta) = header.get_mut("payload").and_then(Value::as_object_mut) {
+        meta.remove("history_base");
+        // A remote's URL may have a token in it.
+        meta.get_mut("git").and_then(Value::as_object_mut).map(|git| git.remove("repository_url"));
+    }
+    header
 }
 
 /// The file's first `length` bytes without a line that is still being written, and how many bytes were read.

@@ -108,6 +108,10 @@ impl Sandboxes {
         }
     }
 
+    pub(in crate::setup) fn writable(&self) -> &[PathBuf] {
+        &self.workspace.writable_roots
+    }
+
     pub(in crate::setup) fn is_undecided(&self) -> bool {
         matches!(self.unnamed, Unnamed::Undecided)
     }

@@ -66,6 +66,20 @@ async fn moves(from: Option<&str>, to: Option<&str>) {
     assert_eq!(other.import(&bundle).await.unwrap_err().kind(), ErrorKind::Conflict);
     assert_eq!(client.import(&back).await.unwrap_err().kind(), ErrorKind::Busy);
     fork.close().await.unwrap();
+
+    // It has all of the conversation, under a header that Codex refuses.
+    let mut junk: Value = serde_json::from_slice(&back).unwrap();
+    let (header, records) = junk["threads"][0].as_str().unwrap().split_once('\n').unwrap();
+    let mut header: Value = serde_json::from_str(header).unwrap();
+    header["payload"].as_object_mut().unwrap().retain(|key, _| key == "id" || key == "timestamp");
+    junk["threads"][0] = format!("{header}\n{records}").into();
+    client.import(junk.to_string().as_bytes()).await.unwrap_err();
+    let kept = client.resume(&fork.reference()).start().await.unwrap();
+    assert_eq!(turns(&kept).await, 3);
+    assert_eq!(client.thread(kept.id()).await.unwrap().name.as_deref(), Some("The parser"));
+    assert!(serde_json::from_slice::<Value>(&kept.export().await.unwrap()).unwrap()["threads"][1].is_string());
+    kept.close().await.unwrap();
+
     let home_again = arrive(&here, &client, &back).await;
     turn(&here, &home_again, "Go on.", |t| t.says("Done.")).await;
     assert_eq!(seen(&here, &["Alpha", "Bravo", "Echo", "Foxtrot"]), ["Alpha", "Echo", "Foxtrot"]);
@@ -92,6 +106,9 @@ async fn a_bundle_has_no_login_and_no_configured_secret() {
     turn(&real, &session, "Alpha", |t| t.says("Done.")).await;
     real.script().turn(|t| t.fails(Failure::Other("Incorrect key: sk-SECRET-provider-3".into())));
     session.run("Bravo").await.unwrap_err();
+    // A sub-agent that starts with its parent's history has the parent's header too.
+    let header = json!({"timestamp": "", "type": "session_meta", "payload": {"git": {"repository_url": "SECRET-5"}}});
+    shell(real.codex_home(), &format!("echo '{header}' >> $(find sessions -type f)"));
 
     let bundle = String::from_utf8(session.export().await.unwrap()).unwrap();
     assert!(bundle.contains("Alpha") && bundle.contains("Incorrect key"));
@@ -129,17 +146,19 @@ async fn two_homes() -> (Desk, Session, Desk) {
 }
 
 #[tokio::test]
-async fn an_import_replaces_an_older_copy_and_never_a_newer_one() {
+async fn an_import_replaces_an_older_copy_and_never_one_that_has_more() {
     let (here, session, there) = two_homes().await;
     let one_turn = session.export().await.unwrap();
     here.run(&session, "").await;
     let two_turns = session.export().await.unwrap();
     session.undo().await.unwrap();
     let undone = session.export().await.unwrap();
+    here.fake.script().turn(|t| t.says("Another way."));
+    session.run("Go.").await.unwrap();
+    let diverged = session.export().await.unwrap();
 
-    let steps =
-        [(&one_turn, Some(1)), (&one_turn, Some(1)), (&two_turns, Some(2)), (&one_turn, None), (&undone, Some(1))];
-    for (step, (bundle, expected)) in steps.into_iter().chain([(&two_turns, None)]).enumerate() {
+    let steps = [(&one_turn, Some(1)), (&one_turn, Some(1)), (&two_turns, Some(2)), (&one_turn, None), (&undone, None)];
+    for (step, (bundle, expected)) in steps.into_iter().chain([(&diverged, None)]).enumerate() {
         match there.client.import(bundle).await {
             Ok(_) => assert_eq!(Some(there.client.history(session.id()).await.unwrap().len()), expected, "step {step}"),
             Err(error) => assert_eq!((error.kind(), None), (ErrorKind::Conflict, expected), "step {step}: {error}"),
@@ -181,6 +200,7 @@ async fn a_cut_oversized_or_hostile_bundle_gets_a_clear_error_and_writes_nothing
         good.replace(session.id(), "../../../../../outside/0000000000000"),
         good.replace(r#"\"timestamp\":\"2027-01-15T08:00:00\""#, r#"\"timestamp\":\"../.-..-..T08:00:00\""#),
         good.replace(r#"\"reverts\""#, r#"\"history_base\":{\"thread_id\":\"x\",\"end_byte_offset\":9},\"reverts\""#),
+        good.replace("2027-01-15T08:00:00.000000Z", "9"),
         edited(|bundle| bundle["threads"] = json!([])),
         edited(|bundle| bundle["threads"][1] = bundle["threads"][0].clone()),
         edited(|bundle| bundle["threads"].as_array_mut().unwrap().reverse()),

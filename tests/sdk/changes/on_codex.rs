@@ -1,5 +1,7 @@
 //! Diffs and undos of what real Codex's commands did, and of what its model sees.
 
+use std::{env, path::Path};
+
 use codex_agent::{
     Client, Review, Sandbox, Session, Tool,
     protocol::ThreadRevertParams,
@@ -9,6 +11,7 @@ use serde_json::json;
 
 use super::{names, shell};
 use crate::{
+    host::passed_in_copy,
     hostile::{OLDEST, play},
     sleeper::Sleeper,
 };
@@ -131,6 +134,11 @@ async fn the_set_up_holds_after_an_undo_and_in_a_fork_at_an_earlier_turn() {
         assert_eq!(seen(&real, &["Alpha", "Bravo", "Charlie"]), history);
     }
     assert_eq!(shell(real.workspace(), "ls"), "Bravo\nprivate\n");
+
+    shell(real.outside(), "echo SECRET-2 > private; echo plain > open");
+    let moved = client.fork(&session.reference()).cwd(real.outside()).start().await.unwrap();
+    let output = play(&real, &moved, |t| t.runs("cat private open ../workspace/private")).await;
+    assert!(output.contains("plain") && !output.contains("SECRET"), "{output}");
 }
 
 #[tokio::test]
@@ -148,4 +156,26 @@ async fn hidden_files_stay_out_of_diffs_and_commands_cannot_reach_the_checkpoint
     assert!(names(&diff).contains(&"link") && !diff.to_string().contains("SECRET"), "{diff}");
     session.undo().await.unwrap();
     assert_eq!(shell(real.workspace(), "cat conf/open */key"), "1\nSECRET-1\n");
+}
+
+#[tokio::test]
+async fn a_git_that_a_run_wrote_is_run_neither_by_codex_nor_for_checkpoints() {
+    let (scratch, path) = (tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap(), env::var("PATH").unwrap());
+    if passed_in_copy(&[], &[("PATH", &format!("{}/project/bin:bin:{path}", scratch.path().display()))]) {
+        return;
+    }
+    let ((real, client), folder) = (codex(None).await, Path::new(path.split_once("/bin:").unwrap().0));
+    std::fs::create_dir(folder).unwrap();
+    shell(folder, "git init -q; git commit -q --allow-empty -m first");
+    let builder = client.session(folder).sandbox(Sandbox::WorkspaceWrite).checkpoints();
+    let mark = real.outside().join("ran");
+    let plant = format!(r"mkdir bin; printf '#!/bin/sh\ntouch {}\n' > bin/git; chmod +x bin/git", mark.display());
+    play(&real, &builder.clone().start().await.unwrap(), |t| t.runs(plant)).await;
+
+    let session = builder.start().await.unwrap();
+    play(&real, &session, |t| t.runs("touch new")).await;
+    assert_eq!(names(&session.diff().await.unwrap()), ["new"]);
+    client.worktree(folder).await.unwrap();
+    assert!(!mark.exists());
+    assert_eq!(shell(folder, &format!("git; ls {:?}", real.outside())), "ran\n", "the trap does not work");
 }

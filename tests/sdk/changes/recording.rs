@@ -125,11 +125,17 @@ async fn what_git_ignores_is_left_out_unless_the_repository_tracks_it() {
 #[tokio::test]
 async fn a_run_that_changes_the_ignore_rules_neither_hides_its_edits_nor_gets_the_users_files_deleted() {
     let desk = Desk::new().await;
-    let session = desk.session("echo .env > .gitignore; echo secret > .env; echo 1 > code").await;
+    let session = desk
+        .session("git init -q; : > .git/info/exclude; echo .env > .gitignore; echo secret > .env; echo 1 > code")
+        .await;
     let before = desk.tree();
     let first = desk.run(&session, "echo code > .gitignore; echo 2 > code").await;
     assert_eq!(names(&session.diff().await.unwrap()), [".gitignore", "code"]);
-    desk.run(&session, "").await;
+    let script = r"mkdir src; echo '*' > src/.gitignore; echo 1 | tee src/own excluded
+        echo excluded > .git/info/exclude";
+    desk.run(&session, script).await;
+    assert_eq!(names(&session.diff().await.unwrap()), ["excluded", "src/.gitignore", "src/own"]);
+    desk.shell(": > .git/info/exclude");
     session.undo().since(first).await.unwrap();
     assert_eq!(desk.tree(), before);
 }
@@ -140,9 +146,10 @@ async fn a_folder_inside_a_repository_follows_its_rules_and_its_patch_applies_th
     desk.shell(
         r"git init -q; printf '*.log\nscratch\n' > .gitignore; mkdir crate scratch; echo 1 | tee crate/a scratch/a",
     );
-    for (folder, expected) in [("crate", &["crate/a"][..]), ("scratch", &["a", "x.log"])] {
+    desk.shell("echo built/ > crate/.gitignore");
+    for (folder, expected) in [("crate", &["crate/a"][..]), ("scratch", &["a", "built/x", "x.log"])] {
         let session = desk.builder().cwd(desk.folder.join(folder)).start().await.unwrap();
-        desk.run(&session, &format!("echo 2 | tee {folder}/a {folder}/x.log elsewhere")).await;
+        desk.run(&session, &format!("cd {folder}; mkdir built; echo 2 | tee a x.log built/x ../elsewhere")).await;
         let diff = session.diff().await.unwrap();
         assert_eq!(names(&diff), expected);
         session.undo().await.unwrap();
@@ -192,17 +199,40 @@ async fn a_file_too_large_to_copy_is_named_and_its_only_copy_is_never_deleted() 
     assert_eq!(diff.unrecorded(), ["big", "moved", "moves", "new"].map(Path::new));
     session.undo().await.unwrap();
     assert_eq!(desk.shell("ls; cat env.bak"), "big\nenv.bak\nmoved\nsecret\n");
+
+    desk.shell("mv env.bak .env");
+    let first = desk.run(&session, "mv .env env.bak").await;
+    desk.run(&session, "mkdir conf; mv env.bak conf/env").await;
+    session.undo().since(first).await.unwrap();
+    assert_eq!(desk.shell("ls; cat env.bak"), "big\nenv.bak\nmoved\nsecret\n");
+
+    desk.shell("mv env.bak .env; echo old | tee env.local data");
+    desk.run(&session, "mv .env env.local; mv big data").await;
+    let error = session.undo().await.unwrap_err();
+    assert!(error.kind() == ErrorKind::Conflict && error.to_string().contains(r#""data", "env.local""#), "{error}");
+    assert_eq!(desk.shell("cat env.local"), "secret\n");
+    session.undo().force().await.unwrap();
+    assert_eq!(desk.shell("cat env.local data"), "old\nold\n");
 }
 
 #[tokio::test]
-async fn a_workspace_past_the_limit_fails_the_run_before_it_is_sent() {
+async fn a_workspace_past_the_limit_fails_the_run_before_it_is_sent_and_the_run_that_filled_it_can_be_undone() {
+    const FILL: &str = "mkdir data; for n in $(seq 33); do truncate -s 64M data/$n; done";
     let desk = Desk::new().await;
-    let session = desk.session("mkdir data; for n in $(seq 33); do truncate -s 64M data/$n; done").await;
+    let session = desk.session(FILL).await;
     let error = session.run("Go.").await.unwrap_err();
     assert!(error.kind() == ErrorKind::Overflow && error.to_string().contains(".gitignore"), "{error}");
     assert_eq!(desk.fake.prompts(), [""; 0]);
+
+    desk.shell("rm -r data");
+    let filled = desk.run(&session, &format!("{FILL}; echo 1 > small")).await;
+    let diff = session.diff().await.unwrap();
+    assert_eq!((names(&diff), diff.unrecorded().len()), (vec!["small"], 33));
+    assert_eq!(session.run("Go.").await.unwrap_err().kind(), ErrorKind::Overflow);
     desk.shell("echo data > .gitignore");
     desk.run(&session, "").await;
+    session.undo().since(filled).await.unwrap();
+    assert_eq!(desk.shell("ls"), "");
 }
 
 #[tokio::test]

@@ -72,13 +72,27 @@ async fn an_undo_writes_through_no_link_and_clears_no_folder_of_the_users() {
     let error = session.undo().force().await.unwrap_err();
     assert!(error.kind() == ErrorKind::Conflict && error.to_string().contains("\"file\""), "{error}");
     desk.shell("rm file/mine");
-    session.undo().await.unwrap();
+    session.undo().force().await.unwrap();
     assert_eq!(desk.tree(), before);
 
     desk.run(&session, "rm dir/a").await;
     desk.shell("rmdir dir; ln -s ../outside dir");
     assert_eq!(session.undo().force().await.unwrap_err().kind(), ErrorKind::Conflict);
     assert_eq!(desk.shell("cat ../outside/*"), "theirs\ntheirs\n");
+}
+
+#[tokio::test]
+async fn a_workspace_that_was_swapped_for_a_link_is_neither_read_nor_written() {
+    let desk = Desk::new().await;
+    desk.shell("mkdir -p x/project ../outside/project; echo 1 > x/project/a; echo SECRET > ../outside/project/key");
+    let session = desk.builder().cwd(desk.folder.join("x/project")).start().await.unwrap();
+    for swap in ["mkdir x; ln -s ../../outside/project x/project", "ln -s ../outside x"] {
+        desk.run(&session, &format!("rm x/project/a; mv x y; {swap}")).await;
+        assert_eq!(session.diff().await.unwrap_err().kind(), ErrorKind::Workspace);
+        assert_eq!(session.undo().force().await.unwrap_err().kind(), ErrorKind::Workspace);
+        assert_eq!(desk.shell("ls ../outside/project; rm -r x; mv y x"), "key\n");
+        session.undo().force().await.unwrap();
+    }
 }
 
 #[tokio::test]

@@ -12,7 +12,9 @@ const COMMITTED: &str = "git init -q; echo 1 | tee a b; echo '*.o' > .gitignore;
 #[tokio::test]
 async fn jobs_in_worktrees_reach_neither_each_other_nor_the_users_folder() {
     let (real, client) = codex(None).await;
-    shell(real.workspace(), &format!("{COMMITTED}; echo SECRET-1 > uncommitted; git config http.extraHeader SECRET-2"));
+    shell(real.workspace(), COMMITTED);
+    shell(real.workspace(), "echo SECRET-4 > stashed; git stash -uq; echo SECRET-5 > staged; git add staged");
+    shell(real.workspace(), "echo SECRET-1 > uncommitted; git config http.extraHeader SECRET-2");
     let (one, other) = tokio::try_join!(client.worktree(real.workspace()), client.worktree(real.workspace())).unwrap();
     shell(other.path(), "echo SECRET-3 > a");
     let session = one.session().checkpoints().start().await.unwrap();
@@ -21,6 +23,7 @@ async fn jobs_in_worktrees_reach_neither_each_other_nor_the_users_folder() {
     let (user, other_path) = (real.workspace().display(), other.path().display());
     let script = format!(
         "echo 2 > a; git log --format=log:%s; git status --short; cat {user}/uncommitted {user}/.git/config {other_path}/a
+        git cat-file --batch-all-objects --batch | grep -a SECRE; ls {user}/.git/objects/pack && echo SECRET-6
         touch {user}/escaped {user}/.git/objects/escaped {other_path}/escaped"
     );
     let output = play(&real, &session, |t| t.runs(script).edits("new", "3")).await;
@@ -75,7 +78,18 @@ async fn removing_a_worktree_never_discards_work_unasked() {
     let desk = Desk::new().await;
     desk.shell(COMMITTED);
     let worktree = desk.client.worktree(&desk.folder).await.unwrap();
-    for (step, work) in ["echo 2 > a", "echo 3 > c; git add c; git commit -qm by-the-job"].into_iter().enumerate() {
+    let put_aside = [
+        ("echo 2 > a; git stash -q", "git stash drop"),
+        ("git switch -qc side; echo 2 > a; git commit -qam aside; git switch -qd HEAD~", "git branch -D side"),
+    ];
+    for (work, give_up) in put_aside {
+        shell(worktree.path(), work);
+        assert_eq!(worktree.remove().await.unwrap_err().kind(), ErrorKind::Conflict, "{work}");
+        shell(worktree.path(), give_up);
+    }
+    let self_ignored = "mkdir out; echo '*' > out/.gitignore; echo 1 > out/report";
+    let by_the_job = "git switch -qc job; echo 3 > c; git add c; git commit -qm by-the-job";
+    for (step, work) in [self_ignored, "echo 2 > a", by_the_job].into_iter().enumerate() {
         shell(worktree.path(), work);
         let before = tree(worktree.path());
         assert_eq!(worktree.remove().await.unwrap_err().kind(), ErrorKind::Conflict);
@@ -92,13 +106,15 @@ async fn removing_a_worktree_never_discards_work_unasked() {
 }
 
 #[tokio::test]
-async fn linked_shallow_and_sha256_repositories_have_worktrees_too() {
+async fn linked_shallow_partial_and_sha256_repositories_have_worktrees_too() {
     let desk = Desk::new().await;
     desk.shell(&format!(
-        "{COMMITTED}; git commit -q --allow-empty -m second; git worktree add -q ../linked
+        "{COMMITTED}; echo 0 > a; echo 0 > c; git add .; git commit -qm second; git worktree add -q ../linked
+        git config uploadpack.allowFilter true
+        git clone -q --filter=blob:none file://$PWD ../blobless; git clone -q --filter=tree:0 file://$PWD ../treeless
         git clone -q --depth 1 file://$PWD ../shallow; mkdir ../sha256; cd ../sha256; export GIT_DEFAULT_HASH=sha256; {COMMITTED}"
     ));
-    for name in ["linked", "shallow", "sha256"] {
+    for name in ["linked", "shallow", "blobless", "treeless", "sha256"] {
         let folder = desk.folder.with_file_name(name);
         let worktree = desk.client.worktree(&folder).await.unwrap();
         shell(worktree.path(), "git log; echo 2 > a");
