@@ -142,9 +142,15 @@ async fn main() -> ExitCode {
     let held = [
         compare("status, against node -e 0", 0.2, || time(large.command("status run-500")), node),
         compare("events near the end, large against small", 3.0, || large.read_the_end(), || small.read_the_end()),
+        compare(
+            "a page of list, against all of it",
+            0.2,
+            || time(large.command("list --limit 50")),
+            || time(large.command("list")),
+        ),
         compare("start-up, large against small", 3.0, || large.start_up(), || small.start_up()),
     ];
     let memory = large.idle_memory();
     println!("idle daemon: {memory:.1} MiB (limit 20)");
-    if held == [true; 3] && memory < 20.0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if held == [true; 4] && memory < 20.0 { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

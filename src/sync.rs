@@ -1,6 +1,9 @@
 //! Locking that survives a panic, and blocking that holds up no task.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{
+    any::Any,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
 /// Locks even after a panic, so that whoever waits can still be given an ending.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -9,6 +12,12 @@ pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Runs blocking work on a thread that is meant for it. Its panic is raised here.
 pub(crate) async fn unblock<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    // Erased, since tokio compiles a thousand lines for each type of task.
+    let result = unblock_any(Box::new(|| Box::new(work()))).await;
+    *result.downcast().expect("the work's own result comes back")
+}
+
+async fn unblock_any(work: Box<dyn FnOnce() -> Box<dyn Any + Send> + Send>) -> Box<dyn Any + Send> {
     // A policy can be tested without a runtime, and then there is no task to hold up.
     let Ok(runtime) = tokio::runtime::Handle::try_current() else { return work() };
     let (dispatch, span) = (tracing::dispatcher::get_default(Clone::clone), tracing::Span::current());

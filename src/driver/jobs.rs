@@ -7,7 +7,7 @@ use std::{
 
 use futures::FutureExt;
 use serde_json::value::to_raw_value;
-use tokio::{task::spawn_blocking, time::timeout};
+use tokio::time::timeout;
 use tracing::{Instrument, Span};
 
 use super::{Connection, trace::Later};
@@ -17,7 +17,7 @@ use crate::{
     event::Log,
     policy::Ruling,
     protocol::ServerRequest,
-    sync::lock,
+    sync::{lock, unblock},
     tool::Tools,
 };
 
@@ -116,9 +116,9 @@ impl Drop for Verdict {
 
 pub(super) async fn kill_commands(connection: Arc<Connection>, job: JobKey, thread_id: Arc<str>) {
     let killer = *lock(&connection.killer);
-    let killing = spawn_blocking(move || killer.is_none_or(|killer| killer.kill_commands_of(&thread_id)));
+    let killing = unblock(move || killer.is_none_or(|killer| killer.kill_commands_of(&thread_id)));
     let result = match timeout(connection.limits.stop_timeout, killing).await {
-        Ok(Ok(true)) => Ok(()),
+        Ok(true) => Ok(()),
         _ => Err(Error::new(ErrorKind::Timeout, "an earlier command was killed, and has not ended yet. Try again")),
     };
     connection.with(|engine| engine.on_commands_killed(job, result));

@@ -20,6 +20,7 @@ use crate::{
     protocol::{
         ImageUserInput, LocalImageUserInput, MentionUserInput, SkillMetadata, SkillUserInput, TextUserInput, UserInput,
     },
+    sync::unblock,
 };
 
 /// Codex's limit on all the text of one input.
@@ -130,12 +131,7 @@ impl Input {
         self.check_text()?;
         let has_work = self.0.iter().any(|part| !matches!(part, Part::Ready(_)));
         let prepare = move || self.0.into_iter().map(|part| part.prepare(remote)).collect();
-        if !has_work {
-            return prepare();
-        }
-        let cut_short =
-            |error| Error::new(ErrorKind::Closed, format!("the input was not read: {error}")).with_source(error);
-        tokio::task::spawn_blocking(prepare).await.map_err(cut_short)?
+        if has_work { unblock(prepare).await } else { prepare() }
     }
 
     fn check_text(&self) -> Result<()> {

@@ -7,10 +7,8 @@ use std::{
     process,
 };
 
-use tokio::task::spawn_blocking;
-
 use super::{Environment, Exit, locate::HOW_TO_INSTALL, needs::words};
-use crate::{Error, ErrorKind, error::shortage};
+use crate::{Error, ErrorKind, error::shortage, sync::unblock};
 
 const NO_DATABASE: &str = "failed to initialize sqlite state runtime";
 const BAD_ARGUMENT: [&str; 4] =
@@ -34,7 +32,7 @@ impl FailedStart {
         let says = |phrase| exit.stderr.contains(phrase);
         let is_contention = says(NO_DATABASE) || says("database is locked");
         if let Some(folder) = database_folder(&exit.stderr)
-            && let Ok(Some(error)) = spawn_blocking(move || unwritable(&folder)).await
+            && let Some(error) = unblock(move || unwritable(&folder)).await
         {
             return Self { error, is_contention: false };
         }

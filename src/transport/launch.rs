@@ -2,7 +2,7 @@
 
 use std::{env, ffi::OsString, fmt, io, path::PathBuf, process::Stdio};
 
-use tokio::{process::Command, task::spawn_blocking};
+use tokio::process::Command;
 
 use super::{
     Process, Transport,
@@ -12,7 +12,7 @@ use super::{
     stderr::Stderr,
     tree::Tree,
 };
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, sync::unblock};
 
 /// How to start Codex.
 #[derive(Clone, Default)]
@@ -35,9 +35,7 @@ pub(crate) struct Launch {
 impl Launch {
     pub(crate) async fn spawn(&self) -> Result<Transport> {
         let launch = self.clone();
-        let cut_short =
-            |error| Error::new(ErrorKind::Closed, format!("Codex was not started: {error}")).with_source(error);
-        let (program, environment) = spawn_blocking(move || launch.prepare()).await.map_err(cut_short)??;
+        let (program, environment) = unblock(move || launch.prepare()).await?;
         self.start(Command::new(&program), environment).map_err(|error| not_started(&program, error))
     }
 

@@ -106,7 +106,11 @@ pub(super) enum Command {
         force: bool,
     },
     /// List the runs, newest first
-    List,
+    List {
+        /// Show only this many
+        #[arg(long)]
+        limit: Option<usize>,
+    },
     /// Print a run's log, one JSON object a line
     Events {
         run_id: RunId,

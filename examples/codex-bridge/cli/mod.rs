@@ -82,7 +82,7 @@ async fn execute(Cli { command, json, socket }: Cli) -> Result<Exit> {
                 format!("the last turn of run {run_id} is undone")
             })?;
         }
-        Command::List => list(daemon.list().await?, output)?,
+        Command::List { limit } => list(daemon.list(limit).await?, limit, output)?,
         Command::Events { run_id, since, limit } => {
             let Page { entries, hole } = daemon.events(run_id, since, limit).await?;
             hole.into_iter().for_each(|hole| complain(format_args!("the stored run is incomplete: {hole}")));
@@ -120,7 +120,8 @@ async fn wait(daemon: &Daemon, output: Output, run_id: RunId) -> Result<Exit> {
     output.run(&record)
 }
 
-fn list(Listing { records, unreadable }: Listing, output: Output) -> Result<()> {
+fn list(Listing { mut records, unreadable, .. }: Listing, limit: Option<usize>, output: Output) -> Result<()> {
+    records.truncate(limit.unwrap_or(usize::MAX));
     unreadable.into_iter().for_each(complain);
     output.show(&records, || {
         let rows = records.iter().map(|record| {

@@ -35,6 +35,8 @@ pub(crate) struct Listing {
     /// Newest first.
     pub(crate) records: Vec<Arc<Record>>,
     pub(crate) unreadable: Vec<String>,
+    /// All runs, listed or not.
+    pub(crate) count: usize,
 }
 
 /// A part of a run's log.
@@ -149,8 +151,8 @@ impl Daemon {
         self.send(&Request::Undo { run_id, force }).await?.next().await?.map_or(Ok(()), |_| Err(mismatch()))
     }
 
-    pub(crate) async fn list(&self) -> Result<Listing> {
-        let mut listing = self.send(&Request::List).await?.listing().await?;
+    pub(crate) async fn list(&self, newest: Option<usize>) -> Result<Listing> {
+        let mut listing = self.send(&Request::List { newest }).await?.listing().await?;
         listing.records.sort_by_cached_key(|record| Reverse((record.created_at_ms, record.run_id.clone())));
         Ok(listing)
     }
@@ -209,6 +211,7 @@ impl Replies {
         while let Some(reply) = self.next().await? {
             match reply {
                 Reply::Run(record) => listing.records.push(record),
+                Reply::Count(count) => listing.count = count,
                 Reply::Unreadable(reason) => listing.unreadable.push(reason),
                 _ => return Err(mismatch()),
             }

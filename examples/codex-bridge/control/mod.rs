@@ -56,7 +56,10 @@ pub(crate) enum Request {
         run_id: RunId,
         force: bool,
     },
-    List,
+    /// The number of runs, and then the records of the `newest` (or all) and of every run that is not finished.
+    List {
+        newest: Option<usize>,
+    },
     /// The record, and then the entries.
     Events {
         run_id: RunId,
@@ -74,6 +77,8 @@ pub(crate) enum Request {
 pub(crate) enum Reply {
     Info(Info),
     Run(Arc<Record>),
+    /// How many runs there are.
+    Count(usize),
     /// A listing met a record that it can't read, and goes on.
     Unreadable(String),
     Event(Entry),

@@ -76,8 +76,9 @@ impl Connection {
                 self.send(Reply::Diff(diff)).await
             }
             Request::Undo { run_id, force } => self.meanwhile_idle(changes::undo(runs, run_id, force)).await,
-            Request::List => {
-                let ids = runs.on_disk(|runs| runs.ids()).await?;
+            Request::List { newest } => {
+                let (count, ids) = runs.on_disk(move |runs| runs.ids(newest)).await?;
+                self.send(Reply::Count(count)).await?;
                 self.send_records(ids).await
             }
             Request::Events { run_id, since, limit } => self.send_events(run_id, since, limit).await,

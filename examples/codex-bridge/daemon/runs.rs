@@ -1,6 +1,7 @@
 //! Every run that the daemon knows: the live ones in memory, and the rest in the store.
 
 use std::{
+    cmp::Reverse,
     collections::{HashMap, HashSet},
     path::Path,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
@@ -282,14 +283,19 @@ impl Runs {
         Ok(record.map(|record| watch::channel(Arc::new(record)).1))
     }
 
-    pub(super) fn ids(&self) -> Result<Vec<RunId>> {
+    /// How many runs there are, and the ids of the newest and the live ones. It reads no record.
+    pub(super) fn ids(&self, newest: Option<usize>) -> Result<(usize, Vec<RunId>)> {
         let mut ids = self.store.ids().map_err(|error| Failure::refused(format!("can't list the store: {error}")))?;
         // On a full disk a run may have no folder.
         let unsaved = lock(&self.unsaved);
-        ids.extend(unsaved.keys().chain(lock(&self.live).runs.keys()).cloned());
-        ids.sort_unstable();
+        let live: HashSet<_> = lock(&self.live).runs.keys().cloned().collect();
+        ids.extend(unsaved.keys().chain(&live).cloned());
+        drop(unsaved);
+        ids.sort_by_cached_key(|id| Reverse((id.made_at_ms(), id.clone())));
         ids.dedup();
-        Ok(ids)
+        let (count, newest) = (ids.len(), newest.unwrap_or(usize::MAX));
+        let wanted = ids.into_iter().enumerate().filter(|(place, id)| *place < newest || live.contains(id));
+        Ok((count, wanted.map(|(_, id)| id).collect()))
     }
 
     /// Fails the runs that an earlier daemon left unfinished. Returns what it could not read.

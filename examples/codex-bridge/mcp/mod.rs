@@ -69,7 +69,7 @@ impl Server {
                 daemon.in_time(daemon.undo(it.run_id.clone(), it.force)).await?;
                 return Ok(results::undone(&it.run_id));
             }
-            Call::List(it) => return Ok(results::listing(daemon.list().await?, &it)),
+            Call::List(it) => return Ok(results::listing(daemon.list(it.newest()).await?, &it)),
             Call::Events(it) => {
                 let page = daemon.events(it.run_id, it.since, it.limit.min(tools::MOST_EVENTS)).await?;
                 return Ok(results::events(page, it.since));

@@ -55,7 +55,7 @@ pub(super) fn run(record: &Arc<Record>, timed_out: bool) -> CallToolResult {
     result(text, &RunResult { record: record.clone(), needs_human, timed_out, exit_code })
 }
 
-pub(super) fn listing(Listing { mut records, unreadable }: Listing, filter: &List) -> CallToolResult {
+pub(super) fn listing(Listing { mut records, unreadable, count }: Listing, filter: &List) -> CallToolResult {
     #[derive(Serialize)]
     #[serde(rename_all = "camelCase")]
     struct Row<'a> {
@@ -82,7 +82,7 @@ pub(super) fn listing(Listing { mut records, unreadable }: Listing, filter: &Lis
     });
     CallToolResult::structured(json!({
         "runs": Vec::from_iter(rows),
-        "total": records.len(),
+        "total": if filter.state.is_some() { records.len() } else { count },
         "blockedCount": records.iter().filter(|record| record.state == State::Blocked).count(),
         "unreadable": unreadable,
     }))

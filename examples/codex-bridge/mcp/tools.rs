@@ -236,6 +236,13 @@ pub(super) struct List {
     pub(super) limit: u64,
 }
 
+impl List {
+    /// How many of the newest records it takes. Only its record tells how a run ended.
+    pub(super) fn newest(&self) -> Option<usize> {
+        self.limit.try_into().ok().filter(|_| !self.state.is_some_and(|state| state.is_finished()))
+    }
+}
+
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(super) struct Events {

@@ -23,6 +23,10 @@ impl RunId {
         Self(format!("run-{}-{:0>6}", base36(now_ms()), base36(random)))
     }
 
+    pub(crate) fn made_at_ms(&self) -> Option<u64> {
+        u64::from_str_radix(self.0.split('-').nth(1)?, 36).ok()
+    }
+
     pub(crate) fn as_str(&self) -> &str {
         &self.0
     }

@@ -58,6 +58,7 @@ async fn a_version_1_store_opens_with_nothing_lost() {
     let before: Vec<_> = ids.map(|id| bridge.stored(&id)).collect();
     bridge.run("daemon start").await.exits(0);
     let after = listed(&bridge).await;
+    assert_eq!(bridge.json("list --limit 2", 0).await, Value::from(&after[..2]));
 
     let states = Vec::from_iter(after.iter().map(|record| &record["state"]));
     assert_eq!(states, ["failed", "interrupted", "completed"]);
