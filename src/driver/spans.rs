@@ -37,9 +37,9 @@ fn record_failure(span: &Span, kind: &str) {
 /// A session's open spans. The default value has no session, and serves for events of the whole client.
 pub(super) struct Spans {
     /// By the id of the thread.
-    turns: HashMap<String, Turn>,
+    turns: HashMap<String, TurnSpans>,
     /// Runs that are over, and wait for their outcome.
-    concluding: HashMap<TurnKey, Turn>,
+    concluding: HashMap<TurnKey, TurnSpans>,
     requests: HashMap<RequestId, Span>,
     parent_of_next_run: Option<Span>,
     session: Span,
@@ -47,7 +47,7 @@ pub(super) struct Spans {
     with_content: bool,
 }
 
-struct Turn {
+struct TurnSpans {
     /// By the id of the item.
     tools: HashMap<String, Span>,
     /// The prompt and the steers, if content is traced.
@@ -125,7 +125,7 @@ impl Spans {
         self.turns.get(thread_id).map_or(&self.session, |turn| &turn.span)
     }
 
-    fn begin_turn(&mut self, agent: Option<&Agent>, parent: &Span) -> &mut Turn {
+    fn begin_turn(&mut self, agent: Option<&Agent>, parent: &Span) -> &mut TurnSpans {
         let thread_id = agent.map_or(&self.thread_id, |agent| &agent.thread_id);
         let name = agent.map_or("codex", |agent| agent.name.as_deref().unwrap_or("sub-agent"));
         let span = info_span!(
@@ -139,7 +139,7 @@ impl Spans {
             gen_ai.input.messages = Empty, gen_ai.output.messages = Empty,
             codex.method = Empty, codex.run.id = Empty, codex.turn.id = Empty, codex.status = Empty,
         );
-        let turn = Turn { tools: HashMap::new(), inputs: Vec::new(), span };
+        let turn = TurnSpans { tools: HashMap::new(), inputs: Vec::new(), span };
         self.turns.entry(thread_id.clone()).insert_entry(turn).into_mut()
     }
 
@@ -207,7 +207,7 @@ impl Spans {
     }
 }
 
-impl Turn {
+impl TurnSpans {
     fn start_item(&mut self, item: &ThreadItem, with_content: bool) {
         let Some(name) = item.tool_name().filter(|_| self.tools.len() < MAX_OPEN_TOOLS) else { return };
         let members = ["arguments", "command", "changes", "query", "path", "prompt"];

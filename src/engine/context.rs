@@ -12,7 +12,7 @@ use crate::{
     Result,
     event::backlog::Batch,
     protocol::{Method, RequestId},
-    rpc::{CallId, Calls, Clock, Lane, Outgoing, Retry},
+    rpc::{CallId, Calls, Clock, Lane, Outgoing, Retry, check_size},
 };
 
 /// What is known of the other end of the connection, and of this one.
@@ -41,8 +41,8 @@ pub(super) enum Waiter {
     Reopening(SessionKey, Ticket),
     Steer(SessionKey, Ticket),
     Thread(Address, Purpose),
-    /// The reply describes a thread that made a request, and that no session knows.
-    UnknownThread,
+    /// The reply describes a thread that made a request, and that no session knows. The number tells such calls apart.
+    UnknownThread(u64),
 }
 
 /// Where a thread's state is.
@@ -168,9 +168,16 @@ impl Context {
         self.calls.send(request, waiter, self.limits.stop_timeout, &mut self.clock)
     }
 
+    /// Fails if sending this answer to a request would cost the connection.
+    pub(super) fn check_answer_size(&self, result: &RawValue) -> Result<()> {
+        check_size("the answer", result.get().len(), self.peer.max_line_bytes.min(self.limits.max_unsent_bytes()))
+    }
+
     /// Answers a request of Codex's, by Codex's id for it.
     pub(super) fn reply(&mut self, id: &RequestId, result: &RawValue) {
-        if self.supervision.answers.as_mut().is_none_or(|answers| answers.on_answer(id, Some(result))) {
+        if let Err(too_large) = self.check_answer_size(result) {
+            self.refuse(id, &too_large.to_string());
+        } else if self.supervision.answers.as_mut().is_none_or(|answers| answers.on_answer(id, Some(result))) {
             self.calls.reply(&as_json(id), result);
         }
     }

@@ -32,6 +32,13 @@ pub enum OnStall {
     Report,
 }
 
+impl Limits {
+    /// With more than this waiting to be written, Codex is taken to have stopped reading.
+    pub(super) fn max_unsent_bytes(&self) -> usize {
+        self.max_backlog_bytes.max(self.max_frame_bytes)
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {

@@ -36,6 +36,7 @@ mod tests;
 mod thread;
 mod turn;
 mod unclaimed;
+mod unwanted;
 mod warnings;
 
 use std::{
@@ -71,7 +72,7 @@ use crate::{
     Error, ErrorKind, Result,
     event::backlog::{Batch, Delivery},
     protocol::RequestId,
-    rpc::Outgoing,
+    rpc::{Lane, Outgoing},
 };
 
 /// Enough for each stream of a busy server to have one.
@@ -97,7 +98,10 @@ enum Stage {
     /// The transport of a supervised connection is gone, for this reason, and another may follow.
     Unlinked(Error),
     /// The sessions' turns are being stopped, on a server that outlives this client.
-    Closing,
+    Closing {
+        /// Until then the transport is kept for clean-up calls that have yet to be sent. `None` once that has passed.
+        send_by: Option<Instant>,
+    },
     Ended(Error),
 }
 
@@ -133,6 +137,9 @@ impl Engine {
         self.cx.clock.ring(read_until);
         for (waiter, error) in self.cx.calls.expire(&mut self.cx.clock) {
             self.resolve(waiter, Err(error));
+        }
+        if let Stage::Closing { send_by } = &mut self.stage {
+            send_by.take_if(|by| self.cx.clock.poll_deadline(*by));
         }
         self.expire_unclaimed();
         self.each_session(|_, _| ());
@@ -200,7 +207,10 @@ impl Engine {
     pub(crate) fn is_done(&self) -> bool {
         match self.stage {
             Stage::Open => false,
-            Stage::Closing => !self.sessions.values().any(|session| session.is_stopping()),
+            Stage::Closing { send_by } => {
+                !self.sessions.values().any(|session| session.is_stopping())
+                    && (send_by.is_none() || !self.cx.calls.has_unsent(Lane::Urgent))
+            }
             Stage::Unlinked(_) | Stage::Ended(_) => true,
         }
     }
@@ -215,7 +225,7 @@ impl Engine {
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        matches!(self.stage, Stage::Closing | Stage::Ended(_))
+        matches!(self.stage, Stage::Closing { .. } | Stage::Ended(_))
     }
 
     /// The transport is gone. Unless the connection is supervised, that ends every wait and every stream with `cause`.
@@ -223,7 +233,7 @@ impl Engine {
         let cause = match self.stage {
             Stage::Open if self.is_supervised() => return self.unlink(cause),
             Stage::Open => cause,
-            Stage::Closing => client_closed(),
+            Stage::Closing { .. } => client_closed(),
             Stage::Unlinked(_) | Stage::Ended(_) => return,
         };
         self.stage = Stage::Ended(cause.clone());
@@ -240,7 +250,7 @@ impl Engine {
     pub(crate) fn check(&self) -> Result<()> {
         match &self.stage {
             Stage::Open => Ok(()),
-            Stage::Closing => Err(client_closed()),
+            Stage::Closing { .. } => Err(client_closed()),
             Stage::Unlinked(cause) | Stage::Ended(cause) => Err(cause.clone()),
         }
     }
@@ -254,7 +264,7 @@ impl Engine {
     }
 
     pub(crate) fn notify(&mut self, notification: &Outgoing) -> Result<()> {
-        self.check().map(|()| self.cx.calls.notify(notification))
+        self.check().and_then(|()| self.cx.calls.notify(notification))
     }
 
     /// Subscribes to a session, or to the client. `None` if that is gone.
@@ -287,10 +297,12 @@ impl Engine {
 
     /// Starts to close the connection. A server that outlives this client has its turns stopped first.
     pub(crate) fn close(&mut self) {
-        if self.has_ended() {
+        if self.is_closed() {
             return;
         }
-        let was_unlinked = matches!(mem::replace(&mut self.stage, Stage::Closing), Stage::Unlinked(_));
+        // One `stop_timeout` each for turns to stop, for their commands to end, and for threads to be let go.
+        let send_by = Some(self.cx.clock.after(self.cx.limits.stop_timeout.saturating_mul(3)));
+        let was_unlinked = matches!(mem::replace(&mut self.stage, Stage::Closing { send_by }), Stage::Unlinked(_));
         if self.cx.peer.spawned || was_unlinked {
             self.end(client_closed());
         } else {
@@ -319,13 +331,13 @@ impl Engine {
             Waiter::Thread(at, purpose) => {
                 _ = self.session(at.session, |session, cx| session.on_reply(at.place, purpose, reply, cx));
             }
-            Waiter::UnknownThread => self.unclaimed.on_described(reply, &mut self.cx),
+            Waiter::UnknownThread(lookup) => self.unclaimed.on_described(lookup, reply, &mut self.cx),
         }
     }
 
     fn check_that_codex_reads(&self) -> Result<()> {
         let (limits, bytes, answers) = (&self.cx.limits, self.cx.calls.unsent_bytes(), self.cx.calls.unsent_answers());
-        let cause = if bytes > limits.max_backlog_bytes.max(limits.max_frame_bytes) {
+        let cause = if bytes > limits.max_unsent_bytes() {
             format!("Codex stopped reading, and {bytes} bytes wait to be sent to it")
         } else if answers > limits.max_open_requests.max(1024).saturating_mul(16) {
             // Counted, because a limit in bytes could not tell this flood from a few large calls.

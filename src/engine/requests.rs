@@ -7,7 +7,7 @@ use std::{
     time::Instant,
 };
 
-use serde_json::value::RawValue;
+use serde_json::value::{RawValue, to_raw_value};
 
 use super::{
     Context, Effect, Job, JobKey, SessionKey,
@@ -28,6 +28,8 @@ use crate::{
 pub(super) struct Asker {
     pub(super) place: Place,
     pub(super) scope: Scope,
+    /// The turn that asked has been interrupted or given up.
+    pub(super) is_stopped: bool,
 }
 
 impl Asker {
@@ -174,9 +176,11 @@ impl Requests {
     /// Gives the policy the requests that wait for it, unless their decision is known already.
     pub(super) fn ask_policy(&mut self, cx: &mut Context) {
         while let Some(index) = self.find(|open| self.is_deciding && matches!(open.step, Step::Waiting)) {
-            let OpenRequest { request, breaks_isolation, .. } = &self.open[index];
+            let OpenRequest { request, breaks_isolation, asker, .. } = &self.open[index];
             let known = if *breaks_isolation {
                 Some(Ruling::new(Decision::Deny, "isolation").because("nothing leaves an isolated session's sandbox"))
+            } else if asker.is_stopped {
+                Some(Ruling::new(Decision::Deny, "default").because("its turn was stopped"))
             } else if request.grant_key().is_some_and(|key| self.grants.contains(&key)) {
                 Some(Ruling::new(Decision::Allow, "session grant").because("it was allowed for the session"))
             } else {
@@ -204,7 +208,9 @@ impl Requests {
         let mut index = 0;
         while let Some(open) = self.open.get(index) {
             match &open.step {
-                Step::Parked(Ruling { expiry: Some(expiry), .. }, Some(expires)) if cx.clock.passed(*expires) => {
+                Step::Parked(Ruling { expiry: Some(expiry), .. }, Some(expires))
+                    if cx.clock.poll_deadline(*expires) =>
+                {
                     self.decide_or_deny(index, expiry.ruling.clone(), cx);
                 }
                 _ => index += 1,
@@ -233,6 +239,9 @@ impl Requests {
     fn decide(&mut self, index: usize, ruling: Ruling, cx: &mut Context) -> Result<()> {
         let (request, asker) = (self.open[index].request.clone(), self.open[index].asker);
         let reply = request.reply(&ruling.decision)?;
+        if let Reply::Result(result) = &reply {
+            cx.check_answer_size(result)?;
+        }
         let explanation = explanation(&ruling, &self.open[index].thread_id)?;
         if matches!(ruling.decision, Decision::AllowForSession) {
             self.grants.extend(request.grant_key());
@@ -274,8 +283,12 @@ impl Requests {
         self.remove(index, cx);
     }
 
-    pub(super) fn on_tool_result(&mut self, job: JobKey, result: Option<Box<RawValue>>, cx: &mut Context) {
+    pub(super) fn on_tool_result(&mut self, job: JobKey, mut result: Option<Box<RawValue>>, cx: &mut Context) {
         let Some(index) = self.find(|open| matches!(open.step, Step::CallingTool(it) if it == job)) else { return };
+        if let Some(Err(too_large)) = result.as_deref().map(|result| cx.check_answer_size(result)) {
+            self.report(index, |_| Event::Warning(format!("a tool's call failed, since {too_large}")));
+            result = to_raw_value(&policy::failed_call(too_large.to_string())).ok();
+        }
         let open = self.remove(index, cx);
         match result {
             Some(result) => cx.reply(&open.wire_id, &result),

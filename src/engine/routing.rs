@@ -139,12 +139,18 @@ impl Engine {
         self.subscribers.push(&Event::Refused { method: method.into(), reason: reason.into() }, method.len());
     }
 
-    /// Denies the requests that no session has claimed in time.
+    /// Denies the requests that no session has claimed in time, unless they may be another client's.
     pub(super) fn expire_unclaimed(&mut self) {
         const REASON: &str = "no session owns its thread";
-        while let Some(kept) = self.unclaimed.next_expired(&mut self.cx.clock) {
-            let Some(Frame::Request(id, wire)) = kept.request.map(|_| Frame::decode(&kept.line)) else { continue };
-            if matches!(*wire, ServerRequest::Unknown { .. }) {
+        while let Some(kept) = self.unclaimed.next_expired(&mut self.cx) {
+            let Some(Frame::Request(id, wire)) = kept.request.as_ref().map(|_| Frame::decode(&kept.line)) else {
+                continue;
+            };
+            if kept.may_be_another_clients() {
+                let warning = "a request was left unanswered, since Codex did not say which client's thread made it";
+                self.subscribers.push(&Event::Warning(warning.into()), warning.len());
+                continue;
+            } else if matches!(*wire, ServerRequest::Unknown { .. }) {
                 self.refuse(&id, wire.method(), REASON);
                 continue;
             }

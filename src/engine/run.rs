@@ -57,20 +57,30 @@ pub(crate) struct Progress {
     pub(crate) outcome: Option<Outcome>,
 }
 
-/// Who started the turn.
+/// How the session came by the turn. [`Holder`] says whether a caller has a `Run` for it.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Origin {
+    /// The session's caller started it.
     Caller,
-    Codex,
-    /// It was under way, or over, before this session knew of it.
-    Elsewhere,
-    /// This session saw it end, and the caller follows it again.
+    /// It began unasked while the session was watching, as a goal's turn does.
+    Announced,
+    /// It was looked up, and no other client can be at work on it.
+    Stored,
+    /// It was found under way on a server that has other clients.
+    AnotherClient,
+    /// The session saw it end, and the caller follows it again.
     Repeated,
 }
 
-/// Whether a caller has a `Run` for the turn.
+impl Origin {
+    pub(super) fn of_stored_turn(is_under_way: bool, cx: &Context) -> Self {
+        if is_under_way && !cx.peer.spawned { Self::AnotherClient } else { Self::Stored }
+    }
+}
+
+/// Who has a `Run` for the turn, whoever started it.
 #[derive(Clone, Copy, PartialEq)]
-enum Owner {
+enum Holder {
     Nobody,
     /// A caller waits to hear whether there is a turn to follow.
     Waiting(Ticket),
@@ -83,7 +93,7 @@ pub(super) struct RunState {
     pub(super) repairs: Option<Repairs>,
     /// The model has yet to read the untrusted text that the run began with.
     pub(super) has_unread_text: bool,
-    owner: Owner,
+    holder: Holder,
     plan: RunPlan,
     /// `None` if nobody reads the run's events.
     feed: Option<Feed>,
@@ -104,7 +114,7 @@ impl RunState {
         Self {
             origin,
             steering: Steering::new(origin == Origin::Caller),
-            owner: if origin == Origin::Caller { Owner::Caller } else { Owner::Nobody },
+            holder: if origin == Origin::Caller { Holder::Caller } else { Holder::Nobody },
             repairs: None,
             has_unread_text: false,
             feed: None,
@@ -124,13 +134,13 @@ impl RunState {
     }
 
     /// Whether its events also go to the session's subscribers.
-    pub(super) fn is_shared(&self) -> bool {
-        matches!(self.origin, Origin::Codex | Origin::Elsewhere)
+    pub(super) fn goes_to_subscribers(&self) -> bool {
+        matches!(self.origin, Origin::Announced | Origin::Stored | Origin::AnotherClient)
     }
 
     /// Whether it is another client's to answer and to stop, since nobody here has taken it over.
-    pub(super) fn is_foreign(&self) -> bool {
-        self.origin == Origin::Elsewhere && self.owner != Owner::Caller
+    pub(super) fn is_another_clients(&self) -> bool {
+        self.origin == Origin::AnotherClient && self.holder != Holder::Caller
     }
 
     pub(super) fn is_accepted(&self) -> bool {
@@ -172,15 +182,15 @@ impl RunState {
 
     /// Lets a caller wait to follow the run. Returns `None` if it is taken.
     pub(super) fn add_follower(&mut self, cx: &mut Context) -> Option<Ticket> {
-        let ticket = (self.owner == Owner::Nobody).then(|| cx.ticket())?;
-        self.owner = Owner::Waiting(ticket);
+        let ticket = (self.holder == Holder::Nobody).then(|| cx.ticket())?;
+        self.holder = Holder::Waiting(ticket);
         Some(ticket)
     }
 
     /// Ends the wait of the caller who wants to follow the run, if there is one.
     pub(super) fn tell_follower(&mut self, found: Result<()>, cx: &mut Context) {
-        let Owner::Waiting(ticket) = self.owner else { return };
-        self.owner = if found.is_ok() { Owner::Caller } else { Owner::Nobody };
+        let Holder::Waiting(ticket) = self.holder else { return };
+        self.holder = if found.is_ok() { Holder::Caller } else { Holder::Nobody };
         self.feed.take_if(|_| found.is_err()).into_iter().for_each(|feed| feed.end(cx));
         cx.finish(ticket, found);
     }
@@ -189,7 +199,7 @@ impl RunState {
     pub(super) fn remove_follower(&mut self, stream: StreamKey, cx: &mut Context) {
         if let Some(feed) = self.feed.take_if(|feed| feed.key() == stream) {
             self.tell_follower(Ok(()), cx);
-            self.owner = Owner::Nobody;
+            self.holder = Holder::Nobody;
             feed.end(cx);
         }
     }
@@ -197,7 +207,7 @@ impl RunState {
     /// Returns whether this ends a stall.
     pub(super) fn on_activity(&mut self, cx: &mut Context) -> bool {
         (self.last_activity, self.retrying) = (cx.clock.now(), None);
-        let ends_stall = self.stalled && (self.plan.silence.on_stall == OnStall::Report || self.is_foreign());
+        let ends_stall = self.stalled && (self.plan.silence.on_stall == OnStall::Report || self.is_another_clients());
         if ends_stall {
             self.stalled = false;
             cx.clock.after(self.plan.silence.stall_timeout);
@@ -216,8 +226,8 @@ impl RunState {
         let SilenceLimits { stall_timeout, on_stall, .. } = self.plan.silence;
         let used = (tally.report.usage + tally.report.agent_usage).total_tokens;
         self.stalled |=
-            self.accepted && !has_open_requests && cx.clock.passed(later(self.last_activity, stall_timeout));
-        let is_late = self.deadline.is_some_and(|deadline| cx.clock.passed(deadline));
+            self.accepted && !has_open_requests && cx.clock.poll_deadline(later(self.last_activity, stall_timeout));
+        let is_late = self.deadline.is_some_and(|deadline| cx.clock.poll_deadline(deadline));
         let out_of_time = |kind, limit, message| match &self.retrying {
             Some(notice) => failure::while_retrying(kind, limit, notice),
             None => Error::new(kind, message),
@@ -242,7 +252,7 @@ impl RunState {
                  outcome for what Codex kept asking"
             );
             Error::new(ErrorKind::Overflow, message)
-        } else if self.stalled && on_stall == OnStall::Interrupt && !self.is_foreign() {
+        } else if self.stalled && on_stall == OnStall::Interrupt && !self.is_another_clients() {
             let message = format!(
                 "the run was interrupted after {stall_timeout:?} with no activity. Check that the model can be reached, \
                  or raise `stall_timeout`"
@@ -303,7 +313,7 @@ impl RunState {
         }
         report.id = self.plan.id.take();
         cx.effects.extend(traced.map(|session| Effect::Trace(Some(session), Note::RunOver(key))));
-        let follower = if let Owner::Waiting(ticket) = self.owner { Some(ticket) } else { None };
+        let follower = if let Holder::Waiting(ticket) = self.holder { Some(ticket) } else { None };
         let mut conclusion = Conclusion { key, report, feed: self.feed, accepted: self.accepted, follower, traced };
         if !self.plan.checks_answer || conclusion.report.status != Status::Completed {
             return Some(conclusion.announce(Ok(()), cx));

@@ -56,7 +56,8 @@ impl OwnSettings {
         let run = turn.and_then(|turn| turn.run.as_ref());
         let is_unsent =
             turn.is_some_and(|turn| matches!(turn.phase(), Phase::Clearing { .. } | Phase::Requested { .. }));
-        let is_due = run.is_none_or(|run| run.is_shared() || run.is_accepted() && !is_unsent && self.has_goal);
+        let is_due =
+            run.is_none_or(|run| run.goes_to_subscribers() || run.is_accepted() && !is_unsent && self.has_goal);
         if let Some(update) = self.update.as_ref().filter(|_| is_due && !self.is_sent) {
             cx.call(update.clone(), Waiter::Nobody);
             self.is_sent = true;

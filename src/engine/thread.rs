@@ -11,6 +11,7 @@ use super::{
     items::OpenItems,
     tally::UsageMeter,
     turn::{Due, Phase, Turn},
+    unwanted::Unwanted,
 };
 use crate::{
     Error, Result, Sandbox, Status,
@@ -44,6 +45,13 @@ pub(super) enum Scope {
     Thread,
 }
 
+/// A turn that is over, as far as callers are concerned.
+struct PastTurn {
+    id: String,
+    /// It was interrupted or given up. It may be running even so.
+    was_stopped: bool,
+}
+
 pub(super) struct Thread {
     pub(super) id: Arc<str>,
     /// `None` for the session's own.
@@ -58,9 +66,8 @@ pub(super) struct Thread {
     pub(super) sandbox: Sandbox,
     address: Address,
     /// The latest turns that are over, so that their late frames are never taken for a newer turn's.
-    ended: VecDeque<String>,
-    /// Set when we gave up on a turn before learning its id. If it shows up after all, it is stopped for this reason.
-    unwanted: Option<Error>,
+    ended: VecDeque<PastTurn>,
+    unwanted: Option<Unwanted>,
     last_turn_was_stopped: bool,
 }
 
@@ -105,11 +112,25 @@ impl Thread {
     }
 
     pub(super) fn has_ended(&self, turn_id: &str) -> bool {
-        self.ended.iter().any(|id| id == turn_id)
+        self.ended.iter().any(|past| past.id == turn_id)
+    }
+
+    /// Whether this turn was interrupted or given up, however long ago. Nothing that it asks for may be granted.
+    pub(super) fn has_stopped(&self, turn_id: &str) -> bool {
+        self.turn.as_ref().is_some_and(|turn| turn.is_stopping_as(turn_id))
+            || self.ended.iter().any(|past| past.was_stopped && past.id == turn_id)
     }
 
     fn remember_as_ended(&mut self, turn_ids: impl IntoIterator<Item = String>) {
-        self.ended.extend(turn_ids);
+        self.remember(turn_ids, false);
+    }
+
+    pub(super) fn remember_as_stopped(&mut self, turn_ids: impl IntoIterator<Item = String>) {
+        self.remember(turn_ids, true);
+    }
+
+    fn remember(&mut self, turn_ids: impl IntoIterator<Item = String>, was_stopped: bool) {
+        self.ended.extend(turn_ids.into_iter().map(|id| PastTurn { id, was_stopped }));
         self.ended.drain(..self.ended.len().saturating_sub(REMEMBERED));
     }
 
@@ -130,7 +151,9 @@ impl Thread {
         let is_new = id.as_ref().is_some_and(|id| !self.has_ended(id));
         let Some(turn) = self.live_turn(key) else {
             // The run was given up. Its turn is interrupted when it begins, and never taken for the next run's.
-            return self.remember_as_ended(id);
+            let is_refusal = reply.is_err_and(|error| error.rpc().is_some());
+            self.unwanted.take_if(|unwanted| unwanted.is_settled_by(key, is_refusal, id.is_some()));
+            return self.remember_as_stopped(id);
         };
         let is_named = !matches!(turn.phase(), Phase::Requested { kind: TurnKind::Announced, .. });
         match reply {
@@ -161,8 +184,23 @@ impl Thread {
             Some(turn) if turn.ending().is_some() => Scope::OtherTurn,
             Some(turn) if turn.id.as_deref() == Some(turn_id) => Scope::Turn,
             Some(_) if !self.has_ended(turn_id) => self.scope_of_unknown(turn_id, Sign::of(frame), cx),
+            None if self.unwanted.as_ref().is_some_and(Unwanted::is_under_way) && !self.has_ended(turn_id) => {
+                self.on_unwanted_turn(turn_id, Sign::of(frame), cx);
+                Scope::OtherTurn
+            }
             _ => Scope::OtherTurn,
         }
+    }
+
+    /// A frame may have named the turn that was under way when it was given up.
+    fn on_unwanted_turn(&mut self, turn_id: &str, sign: Sign<'_>, cx: &mut Context) {
+        match sign {
+            Sign::Nothing => return,
+            Sign::Ending => {}
+            Sign::UserMessage(_) | Sign::Work => self.interrupt_stray(turn_id, cx),
+        }
+        self.unwanted = None;
+        self.remember_as_stopped([turn_id.to_owned()]);
     }
 
     fn scope_of_unknown(&mut self, turn_id: &str, sign: Sign<'_>, cx: &mut Context) -> Scope {
@@ -192,9 +230,19 @@ impl Thread {
         Scope::Turn
     }
 
-    /// Why a turn that has just begun is not wanted, if it may be one that we gave up on.
-    pub(super) fn take_unwanted(&mut self) -> Option<Error> {
-        self.unwanted.take()
+    /// Stops a turn that has just begun by itself, if it may be one that was given up.
+    pub(super) fn stop_if_unwanted(&mut self, cx: &mut Context) {
+        if let Some(unwanted) = self.unwanted.take_if(|unwanted| unwanted.may_begin_now(cx)) {
+            self.stop(unwanted.into_cause(), cx);
+        }
+        self.unwanted.take_if(|unwanted| unwanted.is_under_way());
+    }
+
+    /// Stops the turn if it has taken the prompt of a run that was given up.
+    pub(super) fn on_user_message(&mut self, message: &[UserInput], cx: &mut Context) {
+        if let Some(unwanted) = self.unwanted.take_if(|unwanted| unwanted.is_echoed_by(message)) {
+            self.stop(unwanted.into_cause(), cx);
+        }
     }
 
     /// Interrupts a turn whose ending has been reported, or will never be heard. It must not run unwatched.
@@ -233,9 +281,7 @@ impl Thread {
         self.stop(cause.clone(), cx);
         self.interrupt_if_due(cx);
         let Some(turn) = self.turn.as_mut().filter(|turn| turn.ending().is_none()) else { return };
-        if turn.id.is_none() {
-            self.unwanted = Some(cause.clone());
-        }
+        self.unwanted = Unwanted::of(turn, &cause, cx).or(self.unwanted.take());
         turn.end(Status::Failed, Some(cause), None, cx);
     }
 
@@ -309,7 +355,7 @@ impl Thread {
         let turn = self.turn.take()?;
         let second_id =
             turn.ending().and_then(|ending| ending.interrupt_id.clone()).filter(|id| Some(id) != turn.id.as_ref());
-        self.remember_as_ended(turn.id.clone().into_iter().chain(second_id));
+        self.remember(turn.id.clone().into_iter().chain(second_id), turn.is_stopping());
         self.last_turn_was_stopped |= turn.is_stopping();
         self.items.end_turn();
         Some(turn)

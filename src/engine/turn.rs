@@ -1,6 +1,9 @@
 //! The life of a turn, the session's own or a sub-agent's: how it starts, is stopped, and comes to exactly one ending.
 
-use std::{mem, time::Instant};
+use std::{
+    mem,
+    time::{Duration, Instant},
+};
 
 use super::{Bounds, Context, Repairs, TurnKey, run::RunState, tally::Tally};
 use crate::{
@@ -217,7 +220,12 @@ impl Turn {
     }
 
     fn begin_by(&self, cx: &mut Context) -> Instant {
-        cx.clock.after(self.run.as_ref().map_or(cx.limits.silence, |run| run.plan().silence).start_timeout)
+        let timeout = self.start_timeout(cx);
+        cx.clock.after(timeout)
+    }
+
+    pub(super) fn start_timeout(&self, cx: &Context) -> Duration {
+        self.run.as_ref().map_or(cx.limits.silence, |run| run.plan().silence).start_timeout
     }
 
     /// Whether a `turn/started` with this id is about this turn.
@@ -303,6 +311,12 @@ impl Turn {
             }
             _ => None,
         }
+    }
+
+    /// Whether the turn is being stopped, and has this id or is interrupted by it.
+    pub(super) fn is_stopping_as(&self, turn_id: &str) -> bool {
+        let interrupt_id = self.ending().map_or(self.interrupt_id(), |ending| ending.interrupt_id.as_ref());
+        self.is_stopping() && self.id.iter().chain(interrupt_id).any(|id| id == turn_id)
     }
 
     /// The id to send an interrupt for, if one is due.
@@ -408,24 +422,24 @@ impl Turn {
         if self.ending().is_some() {
             return None;
         }
-        if let Some(Stop { cause, .. }) = self.stop.as_ref().filter(|stop| cx.clock.passed(stop.confirm_by)) {
+        if let Some(Stop { cause, .. }) = self.stop.as_ref().filter(|stop| cx.clock.poll_deadline(stop.confirm_by)) {
             return Some(Due::GiveUp(Error::new(
                 cause.kind(),
                 format!("{cause}. Codex did not confirm that the turn ended"),
             )));
         }
         match self.phase {
-            Phase::Clearing { by, .. } if cx.clock.passed(by) => {
+            Phase::Clearing { by, .. } if cx.clock.poll_deadline(by) => {
                 return timed_out(
                     "what an earlier run left could not be stopped in time. Run it again, or raise `start_timeout`",
                 );
             }
-            Phase::Accepted { begin_by: Some(by), .. } if cx.clock.passed(by) => {
+            Phase::Accepted { begin_by: Some(by), .. } if cx.clock.poll_deadline(by) => {
                 return timed_out("Codex accepted the turn and never began it. Run it again, or raise `start_timeout`");
             }
             _ => {}
         }
-        self.doubts.look_up_at.take_if(|at| cx.clock.passed(*at))?;
+        self.doubts.look_up_at.take_if(|at| cx.clock.poll_deadline(*at))?;
         match (&self.phase, &self.doubts.fatal_error) {
             (Phase::Accepted { .. }, Some(error)) => Some(Due::GiveUp(error.clone())),
             _ => Some(Due::LookUp),

@@ -2,6 +2,7 @@
 
 use std::{
     collections::VecDeque,
+    fmt::Display,
     time::{Duration, Instant},
 };
 
@@ -17,7 +18,7 @@ const OVERLOADED: i64 = -32001;
 /// The code of our own refusals. Codex treats every code as a denial.
 const REFUSED: i64 = -32600;
 
-/// Room for a call's id and punctuation.
+/// Room for a message's id and punctuation.
 const ENVELOPE_BYTES: usize = 64;
 
 /// Opening a thread can cost Codex a second of CPU. More at once would only make each slower, and the turns with them.
@@ -80,8 +81,7 @@ impl<W> Calls<W> {
 
     pub(crate) fn send(&mut self, request: Outgoing, waiter: W, timeout: Duration, clock: &mut Clock) -> CallId {
         self.last_id += 1;
-        let fits = request.method.len() + request.params.get().len() + ENVELOPE_BYTES <= self.max_line_bytes;
-        let (stage, deadline) = if fits {
+        let (stage, deadline) = if check_message_size(&request, self.max_line_bytes).is_ok() {
             self.queues[request.lane as usize].waiting.push_back(self.last_id);
             (Stage::Queued, None)
         } else {
@@ -104,8 +104,10 @@ impl<W> Calls<W> {
         self.last_id
     }
 
-    pub(crate) fn notify(&mut self, notification: &Outgoing) {
+    pub(crate) fn notify(&mut self, notification: &Outgoing) -> Result<()> {
+        check_message_size(notification, self.max_line_bytes)?;
         write_message(&mut self.outbox, None, notification);
+        Ok(())
     }
 
     /// Answers a request of Codex's. `id` is JSON.
@@ -139,6 +141,12 @@ impl<W> Calls<W> {
     /// How many calls are queued or in flight.
     pub(crate) fn len(&self) -> usize {
         self.calls.len()
+    }
+
+    /// Whether a call of this lane is queued, or waits to be sent again.
+    pub(crate) fn has_unsent(&self, lane: Lane) -> bool {
+        let is_unsent = |call: &Call<W>| matches!(call.stage, Stage::Queued | Stage::BackingOff(_));
+        self.calls.values().any(|call| call.request.lane == lane && is_unsent(call))
     }
 
     /// Takes Codex's answer to a call. Returns nothing if nobody waits for it, or if the call will be sent again.
@@ -184,9 +192,9 @@ impl<W> Calls<W> {
     pub(crate) fn expire(&mut self, clock: &mut Clock) -> Vec<(W, Error)> {
         let mut late = Vec::new();
         for (&id, call) in &mut self.calls {
-            if call.deadline.is_some_and(|deadline| clock.passed(deadline)) {
+            if call.deadline.is_some_and(|deadline| clock.poll_deadline(deadline)) {
                 late.push(id);
-            } else if matches!(call.stage, Stage::BackingOff(until) if clock.passed(until)) {
+            } else if matches!(call.stage, Stage::BackingOff(until) if clock.poll_deadline(until)) {
                 call.stage = Stage::Queued;
                 // In the order in which they were made.
                 let queue = &mut self.queues[call.request.lane as usize].waiting;
@@ -238,12 +246,7 @@ impl<W> Call<W> {
     fn expired(self) -> (W, Error) {
         let (method, timeout) = (&self.request.method, self.timeout);
         let error = match (self.stage, self.last_refusal) {
-            (Stage::TooLarge, _) => {
-                let bytes = self.request.params.get().len();
-                let message =
-                    format!("`{method}` has {bytes} bytes, more than Codex takes over this transport. Send less");
-                Error::new(ErrorKind::InvalidInput, message)
-            }
+            (Stage::TooLarge, _) => too_large(format_args!("`{method}`"), self.request.bytes()),
             (Stage::InFlight, _) | (_, None) => {
                 let message = format!(
                     "Codex did not answer `{method}` within {timeout:?}. Try again, or raise \
@@ -259,6 +262,20 @@ impl<W> Call<W> {
         };
         (self.waiter, error)
     }
+}
+
+/// Fails if a line with so many bytes of content would be longer than Codex takes.
+pub(crate) fn check_size(what: impl Display, bytes: usize, max_line_bytes: usize) -> Result<()> {
+    if bytes + ENVELOPE_BYTES <= max_line_bytes { Ok(()) } else { Err(too_large(what, bytes)) }
+}
+
+fn check_message_size(message: &Outgoing, max_line_bytes: usize) -> Result<()> {
+    check_size(format_args!("`{}`", message.method), message.bytes(), max_line_bytes)
+}
+
+fn too_large(what: impl Display, bytes: usize) -> Error {
+    let message = format!("{what} has {bytes} bytes, more than Codex takes over this transport. Send less");
+    Error::new(ErrorKind::InvalidInput, message)
 }
 
 fn write_message(outbox: &mut Vec<u8>, id: Option<CallId>, message: &Outgoing) {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-/// Whoever has a deadline asks [`passed`](Self::passed) about it after every change, which keeps the alarm set.
+/// Whoever has a deadline asks [`poll_deadline`](Self::poll_deadline) about it after every change, which keeps the alarm set.
 ///
 /// Deadlines that move later are not tracked: the alarm rings early, and the check that follows sets it again.
 pub(crate) struct Clock {
@@ -34,8 +34,8 @@ impl Clock {
         deadline
     }
 
-    /// Whether the deadline has passed. If not, the alarm will ring for it.
-    pub(crate) fn passed(&mut self, deadline: Instant) -> bool {
+    /// Whether the deadline has passed. If not, it sets the alarm for it, as polling a future sets its waker.
+    pub(crate) fn poll_deadline(&mut self, deadline: Instant) -> bool {
         if deadline > self.read_until {
             self.ring_at(deadline);
         }

@@ -44,6 +44,10 @@ impl Outgoing {
         Self::new(M::METHOD, params)
     }
 
+    pub(super) fn bytes(&self) -> usize {
+        self.method.len() + self.params.get().len()
+    }
+
     pub(crate) fn in_lane(self, lane: Lane) -> Self {
         Self { lane, ..self }
     }

@@ -76,7 +76,7 @@ struct Lingering {
 }
 
 /// One turn's settings, under the names that `turn/start` and `thread/settings/update` share.
-struct Turn {
+struct TurnSettings {
     update: ThreadSettingsUpdateParams,
     bounds: Bounds,
     lingering: Lingering,
@@ -165,7 +165,7 @@ impl Setup {
             self.learn_catalogue(codex).await?;
         }
         let mut state = self.state();
-        let Turn { mut update, bounds, lingering } = self.turn(thread_id, &state, options)?;
+        let TurnSettings { mut update, bounds, lingering } = self.turn(thread_id, &state, options)?;
         state.lingering = lingering;
         // Sent as `service_tier`, the tier would stay for later turns. The other members keep their names.
         let tier = update.service_tier.take().flatten();
@@ -179,7 +179,7 @@ impl Setup {
 
     /// Puts the session's settings in force for a review or a compaction, which can't carry any.
     pub(crate) async fn restore(&self, codex: &dyn Codex, thread_id: &str) -> Result<()> {
-        let Turn { update, lingering, .. } = self.own_turn(thread_id)?;
+        let TurnSettings { update, lingering, .. } = self.own_turn(thread_id)?;
         if self.experimental && (lingering.anything || lingering.sandbox || lingering.mode) {
             codex.request_for_run(update).await?;
         } else if lingering.anything {
@@ -190,11 +190,11 @@ impl Setup {
 
     /// The request that gives the session's settings to the turns that Codex starts by itself, if it can be sent.
     pub(crate) fn resting(&self, thread_id: &str) -> Option<(Outgoing, Bounds)> {
-        let Turn { update, bounds, .. } = self.experimental.then(|| self.own_turn(thread_id))?.ok()?;
+        let TurnSettings { update, bounds, .. } = self.experimental.then(|| self.own_turn(thread_id))?.ok()?;
         Some((Outgoing::typed(&update).ok()?, bounds))
     }
 
-    fn own_turn(&self, thread_id: &str) -> Result<Turn> {
+    fn own_turn(&self, thread_id: &str) -> Result<TurnSettings> {
         let mut state = self.state();
         self.turn(thread_id, &state, &Options::new()).inspect(|turn| state.lingering = turn.lingering)
     }
@@ -242,7 +242,7 @@ impl Setup {
         Settings { options, ..self.settings.clone() }
     }
 
-    fn turn(&self, thread_id: &str, state: &State, run: &Options) -> Result<Turn> {
+    fn turn(&self, thread_id: &str, state: &State, run: &Options) -> Result<TurnSettings> {
         let options = run.clone().or(&state.options);
         self.settings.check_options(&options)?;
         let is_changed = options != state.options;
@@ -293,7 +293,7 @@ impl Setup {
             Grant::Profile(profile) => update.permissions = Some(profile),
             Grant::Policy(_) | Grant::Isolated(_) => {}
         }
-        Ok(Turn { update, bounds, lingering })
+        Ok(TurnSettings { update, bounds, lingering })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {

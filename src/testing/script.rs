@@ -16,13 +16,13 @@ pub struct Script(Arc<Mutex<State>>);
 
 #[derive(Debug, Default)]
 struct State {
-    turns: Vec<Turn>,
+    turns: Vec<Entry>,
     compactions: Vec<Story>,
     mistakes: Vec<String>,
 }
 
 #[derive(Debug)]
-struct Turn {
+struct Entry {
     prompt_part: String,
     repeats: bool,
     story: Story,
@@ -40,7 +40,7 @@ impl Script {
 
     /// Adds a turn, to be played once, for a prompt that contains this text.
     pub fn turn_for(&self, prompt_part: impl Into<String>, story: impl FnOnce(Story) -> Story) -> &Self {
-        self.add(Turn { prompt_part: prompt_part.into(), repeats: false, story: story(Story::default()) })
+        self.add(Entry { prompt_part: prompt_part.into(), repeats: false, story: story(Story::default()) })
     }
 
     /// Sets the story of every turn that has no other.
@@ -50,7 +50,7 @@ impl Script {
 
     /// Sets the story of every prompt that contains this text.
     pub fn every_turn_for(&self, prompt_part: impl Into<String>, story: impl FnOnce(Story) -> Story) -> &Self {
-        self.add(Turn { prompt_part: prompt_part.into(), repeats: true, story: story(Story::default()) })
+        self.add(Entry { prompt_part: prompt_part.into(), repeats: true, story: story(Story::default()) })
     }
 
     /// Adds the story of a compaction, to make it wait or fail. Compactions without one succeed.
@@ -68,14 +68,14 @@ impl Script {
     #[track_caller]
     pub fn verify(&self) {
         let state = lock(&self.0);
-        let unplayed = state.turns.iter().filter(|turn| !turn.repeats).map(Turn::describe);
+        let unplayed = state.turns.iter().filter(|turn| !turn.repeats).map(Entry::describe);
         let unplayed = unplayed.chain(state.compactions.iter().map(|_| "a compaction".to_owned()));
         let problems: Vec<_> =
             state.mistakes.iter().cloned().chain(unplayed.map(|turn| format!("never played: {turn}"))).collect();
         assert!(problems.is_empty(), "the test did not go as scripted:\n- {}", problems.join("\n- "));
     }
 
-    fn add(&self, turn: Turn) -> &Self {
+    fn add(&self, turn: Entry) -> &Self {
         let mut state = lock(&self.0);
         if turn.repeats {
             state.turns.retain(|other| !other.repeats || other.prompt_part != turn.prompt_part);
@@ -92,7 +92,7 @@ impl Script {
             Some((_, turn)) if turn.repeats => Ok(turn.story.clone()),
             Some((index, _)) => Ok(state.turns.remove(index).story),
             None => {
-                let left: Vec<_> = state.turns.iter().map(Turn::describe).collect();
+                let left: Vec<_> = state.turns.iter().map(Entry::describe).collect();
                 let left = if left.is_empty() { "nothing".to_owned() } else { left.join(", ") };
                 Err(format!("no turn is scripted for the prompt {prompt:?}; add one with `turn`. Left to play: {left}"))
             }
@@ -110,7 +110,7 @@ impl Script {
     }
 }
 
-impl Turn {
+impl Entry {
     fn describe(&self) -> String {
         match self.prompt_part.as_str() {
             "" => "a turn for any prompt".to_owned(),

@@ -152,7 +152,7 @@ async fn a_request_of_a_thread_that_nothing_announces_is_denied_within_seconds()
     let (_run, _) = puppet.run("t1").await;
     let mut events = puppet.client.events();
     puppet.voice_of("stranger", "s1").asks(0);
-    pass(Duration::from_secs(4)).await;
+    pass(Duration::from_secs(7)).await;
     assert_eq!(puppet.grants().await, [false]);
     assert_eq!(told_so_far(&mut events).await, ["denied"]);
 }

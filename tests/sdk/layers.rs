@@ -16,7 +16,10 @@ fn source() -> PathBuf {
 fn code_of(path: &Path) -> String {
     if path.is_dir() {
         let entries = fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path());
-        return entries.filter(|path| !path.ends_with("tests.rs")).map(|path| code_of(&path)).collect();
+        return entries
+            .filter(|path| path.file_stem().is_none_or(|name| name != "tests"))
+            .map(|path| code_of(&path))
+            .collect();
     }
     let text = fs::read_to_string(path).unwrap();
     let lines = text.split("#[cfg(test)]\nmod tests {").next().unwrap().lines();

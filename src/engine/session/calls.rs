@@ -90,7 +90,7 @@ impl SessionState {
     /// The run under way, unless it is another client's.
     pub(in crate::engine) fn own_run(&self) -> Option<TurnKey> {
         let turn = self.threads[OWN].turn.as_ref()?;
-        turn.run.as_ref().filter(|run| !run.is_foreign()).map(|_| turn.key)
+        turn.run.as_ref().filter(|run| !run.is_another_clients()).map(|_| turn.key)
     }
 
     pub(crate) fn stop_run(&mut self, cause: Error, cx: &mut Context) {

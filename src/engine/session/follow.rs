@@ -23,7 +23,7 @@ use crate::{
 };
 
 impl SessionState {
-    /// Gives the caller the turn that has no owner, or else the latest turn.
+    /// Gives the caller the turn that no caller holds, or else the latest turn.
     ///
     /// The ticket is answered once the turn's id is known. If the thread has had no turn, the run ends without an id.
     pub(crate) fn follow(&mut self, cx: &mut Context) -> Result<(TurnKey, StreamKey, Ticket)> {
@@ -56,7 +56,7 @@ impl SessionState {
 
     /// Makes the thread's latest turn the run.
     pub(super) fn look_for_turn(&mut self, thread_is_active: bool, cx: &mut Context) {
-        let run = RunState::new(Origin::Elsewhere, RunPlan::new(cx.limits.silence), cx);
+        let run = RunState::new(Origin::of_stored_turn(thread_is_active, cx), RunPlan::new(cx.limits.silence), cx);
         let turn = Turn::new(Phase::LookingUp { held: Held::default(), thread_is_active }, Some(run), cx);
         self.threads[OWN].set_turn(turn);
         self.threads[OWN].look_up_turn(cx);
@@ -108,12 +108,12 @@ impl SessionState {
         }
         thread.note_endings_among(&held);
         // A subscriber who follows each turn that starts would otherwise follow this one for ever.
-        if let Some(run) = self.run().filter(|_| is_repeat) {
-            run.origin = Origin::Repeated;
-        }
+        let is_under_way = stored.status == TurnStatus::InProgress;
+        let origin = if is_repeat { Origin::Repeated } else { Origin::of_stored_turn(is_under_way, cx) };
+        self.run().into_iter().for_each(|run| run.origin = origin);
         self.note_activity(cx);
         self.report_start(OWN, cx);
-        if stored.status != TurnStatus::InProgress {
+        if !is_under_way {
             // The turn's last frames go before its stored ending, and a next turn's after it.
             for line in held.extract_if(.., |line| Frame::decode(line).turn_id() == Some(&stored.id)) {
                 self.receive(OWN, Frame::decode(&line), &line, cx);

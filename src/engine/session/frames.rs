@@ -34,7 +34,7 @@ impl SessionState {
     }
 
     pub(in crate::engine) fn receive(&mut self, place: Place, frame: Frame<'_>, line: &str, cx: &mut Context) {
-        if self.is_bystander || self.withholds(place, &frame, line, cx) {
+        if self.closed_in_another_clients_turn || self.withholds(place, &frame, line, cx) {
             return;
         }
         let thread = &mut self.threads[place];
@@ -62,11 +62,14 @@ impl SessionState {
         if scope == Scope::Turn && is_work {
             self.note_work(place, cx);
         }
+        let is_stopped = matches!(frame, Frame::Request(..))
+            && frame.turn_id().is_some_and(|id| self.threads[place].has_stopped(id));
+        let asker = Asker { place, scope, is_stopped };
         match frame {
             Frame::Delta(delta) => self.on_delta(place, scope, &delta),
             Frame::Notification(notification) => self.on_notification(place, scope, notification, line.len(), cx),
-            Frame::Request(id, request) => self.on_request(Asker { place, scope }, id, request, line.len(), cx),
-            Frame::Unreadable(unreadable) => self.on_unreadable(Asker { place, scope }, &unreadable, line, cx),
+            Frame::Request(id, request) => self.on_request(asker, id, request, line.len(), cx),
+            Frame::Unreadable(unreadable) => self.on_unreadable(asker, &unreadable, line, cx),
             Frame::Reply(..) => {}
         }
     }
@@ -76,7 +79,7 @@ impl SessionState {
         let source = items.source(delta.kind, &delta.params.item_id, agent, scope == Scope::Turn);
         self.log.iter_mut().for_each(|log| log.push_piece(source, &delta.params.delta));
         let run = run.filter(|_| Audience::of(place, scope) == Audience::Run);
-        if run.as_ref().is_none_or(|run| run.is_shared()) {
+        if run.as_ref().is_none_or(|run| run.goes_to_subscribers()) {
             self.subscribers.push_piece(source, &delta.params.delta);
         }
         if let Some(feed) = run.and_then(RunState::feed) {
@@ -112,7 +115,7 @@ impl SessionState {
         self.cut_off_turn(place, &superseded, cx);
         if place == OWN {
             self.set_bounds(self.own_settings.bounds());
-            let run = RunState::new(Origin::Codex, RunPlan::new(cx.limits.silence), cx);
+            let run = RunState::new(Origin::Announced, RunPlan::new(cx.limits.silence), cx);
             let phase = Phase::Accepted { kind: TurnKind::Announced, begin_by: None, other_turn: None };
             let own = &mut self.threads[OWN];
             own.set_turn(Turn::new(phase, Some(run), cx));
@@ -122,9 +125,7 @@ impl SessionState {
         } else {
             self.threads.expect_turn(place, cx);
         }
-        if let Some(cause) = self.threads[place].take_unwanted() {
-            self.threads[place].stop(cause, cx);
-        }
+        self.threads[place].stop_if_unwanted(cx);
     }
 
     fn note_work(&mut self, place: Place, cx: &mut Context) {
@@ -257,6 +258,7 @@ impl SessionState {
         self.emit(place, Audience::of(place, scope), Event::ItemStarted(item.clone()), bytes, cx);
         if let (ThreadItem::UserMessage(message), OWN, Scope::Turn) = (&*item, place, scope) {
             self.run().into_iter().for_each(|run| run.steering.on_user_message(&message.content));
+            self.threads[OWN].on_user_message(&message.content, cx);
         }
         if place == OWN && scope == Scope::Turn {
             self.guard_unread_text(&item, cx);
@@ -371,7 +373,7 @@ impl SessionState {
     }
 
     fn on_unreadable(&mut self, asker: Asker, unreadable: &Unreadable, line: &str, cx: &mut Context) {
-        let Asker { place, scope } = asker;
+        let Asker { place, scope, .. } = asker;
         self.emit(place, Audience::of(place, scope), unreadable_event(line, &unreadable.reason), line.len(), cx);
         match (&unreadable.id, unreadable.method.as_deref()) {
             (Some(id), Some(method)) => {

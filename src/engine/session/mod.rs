@@ -38,8 +38,8 @@ pub(crate) struct SessionState {
     is_traced: bool,
     stage: Stage,
     attachment: reattach::Attachment,
-    /// It was closed in the middle of another client's turn, which it must neither answer nor stop.
-    is_bystander: bool,
+    /// It must then neither answer nor stop that turn, and ignores its frames.
+    closed_in_another_clients_turn: bool,
     is_listed_as_changed: bool,
     threads: Threads,
     earlier_agents: EarlierAgents,
@@ -93,7 +93,7 @@ impl SessionState {
             is_traced: opening.traced,
             stage: Stage::Open,
             attachment: Default::default(),
-            is_bystander: false,
+            closed_in_another_clients_turn: false,
             is_listed_as_changed: false,
             threads: Threads::new(key, thread_id.clone(), cx),
             earlier_agents: EarlierAgents::default(),
@@ -116,10 +116,14 @@ impl SessionState {
         if self.is_closing() {
             return;
         }
-        if self.run().is_some_and(|run| run.is_foreign()) {
-            self.is_bystander = true;
+        if self.run().is_some_and(|run| run.is_another_clients()) {
+            self.closed_in_another_clients_turn = true;
             self.threads.places().for_each(|place| self.threads[place].commands.forget());
             self.cut_off(&cause, cx);
+        } else if let Some(Phase::LookingUp { thread_is_active: false, .. }) =
+            self.threads[OWN].turn.as_ref().map(Turn::phase)
+        {
+            self.forget_turn(Err(cause.clone()), cx);
         }
         self.stage = Stage::Stopping(cause);
     }
@@ -285,7 +289,7 @@ impl SessionState {
             let thread = &self.threads[member];
             thread.commands.are_being_ended() || place == OWN && member != OWN && thread.turn.is_some()
         };
-        report_by.is_none_or(|by| cx.clock.passed(by)) || !(steers_are_due || family.iter().any(is_busy))
+        report_by.is_none_or(|by| cx.clock.poll_deadline(by)) || !(steers_are_due || family.iter().any(is_busy))
     }
 
     fn cut_off_turn(&mut self, place: Place, cause: &Error, cx: &mut Context) {
@@ -320,9 +324,9 @@ impl SessionState {
         if let Some(log) = self.log.as_mut().filter(|_| run.is_accepted()) {
             log.push_ending(turn.key, bytes + listed_bytes, cx);
         }
-        let is_shared = run.is_shared();
+        let goes_to_subscribers = run.goes_to_subscribers();
         let outcome = run.conclude(turn.key, report, self.key, self.is_traced, cx);
-        if let Some(outcome) = outcome.filter(|_| is_shared) {
+        if let Some(outcome) = outcome.filter(|_| goes_to_subscribers) {
             self.subscribers.push(&Event::Finished(outcome), bytes);
         }
     }
@@ -403,7 +407,7 @@ impl SessionState {
         self.log.iter_mut().for_each(|log| log.push(event.clone(), bytes));
         let run = self.threads[OWN].turn.as_mut().and_then(|turn| turn.run.as_deref_mut());
         let run = run.filter(|_| audience == Audience::Run);
-        if run.as_ref().is_none_or(|run| run.is_shared()) {
+        if run.as_ref().is_none_or(|run| run.goes_to_subscribers()) {
             self.subscribers.push(&event, bytes);
         }
         if let Some(feed) = run.and_then(RunState::feed) {

@@ -140,10 +140,12 @@ impl SessionState {
             let Some(turn) = &mut thread.turn else { continue };
             if let Some(Due::GiveUp(cause)) = turn.due(cx) {
                 turn.on_new_link(cx);
-                cx.supervision.unstopped.extend(turn.take_interrupt().map(|id| (thread.id.clone(), id)));
+                let unstopped = turn.take_interrupt();
                 turn.cut_off(&cause, cx);
+                cx.supervision.unstopped.extend(unstopped.clone().map(|id| (thread.id.clone(), id)));
+                thread.remember_as_stopped(unstopped);
             }
-            if turn.ending().is_some() {
+            if thread.turn.as_ref().is_some_and(|turn| turn.ending().is_some()) {
                 self.finish_turn(place, cx);
             }
         }

@@ -39,13 +39,13 @@ pub(super) struct Model {
 struct State {
     requests: Vec<ModelRequest>,
     /// By turn id, and whether it is a compaction: Codex may compact in the middle of a turn.
-    turns: HashMap<(String, bool), Arc<tokio::sync::Mutex<Turn>>>,
+    turns: HashMap<(String, bool), Arc<tokio::sync::Mutex<Playback>>>,
     /// Stories of sub-agents that have not called yet: the parent's thread, the name, the story.
     unborn: Vec<(String, String, Story)>,
 }
 
 #[derive(Debug, Default)]
-struct Turn {
+struct Playback {
     story: Story,
     progress: Progress,
     /// How many of the user's messages the story has taken.
@@ -93,7 +93,7 @@ impl Model {
         }
     }
 
-    fn turn_of(&self, request: &ModelRequest) -> Arc<tokio::sync::Mutex<Turn>> {
+    fn turn_of(&self, request: &ModelRequest) -> Arc<tokio::sync::Mutex<Playback>> {
         let mut state = lock(&self.state);
         state.requests.push(request.clone());
         let compaction = request.metadata("request_kind") == "compaction";
@@ -111,8 +111,12 @@ impl Model {
             Some(index) => state.unborn.remove(index).2,
             None => self.script.take(&prompt).unwrap_or_else(|mistake| Story::default().step(Step::Mistake(mistake))),
         };
-        let turn =
-            Turn { story, progress: Progress { prompt, ..Progress::default() }, prompts_taken, ..Turn::default() };
+        let turn = Playback {
+            story,
+            progress: Progress { prompt, ..Progress::default() },
+            prompts_taken,
+            ..Playback::default()
+        };
         state.turns.entry(key).or_insert(Arc::new(turn.into())).clone()
     }
 
@@ -121,7 +125,7 @@ impl Model {
     }
 }
 
-impl Turn {
+impl Playback {
     fn read_results(&mut self, request: &ModelRequest) {
         for (call_id, call) in std::mem::take(&mut self.open_calls) {
             let Some(output) = request.output_of(&call_id) else { continue };
@@ -145,7 +149,7 @@ impl Turn {
 /// One response in the making. Codex may hang up at any await, so a step that waits stays in the story meanwhile.
 struct Playing<'a> {
     model: &'a Model,
-    turn: &'a mut Turn,
+    turn: &'a mut Playback,
     request: &'a ModelRequest,
     response: &'a mut Response,
 }

@@ -156,7 +156,7 @@ fn a_flood_from_a_server_that_reads_no_answer_ends_the_connection() {
     capped(async {
         let (mut stub, session, run) = under_way(policy::deny_all()).await;
         let mut id = 0;
-        while stub.send(&request(id, "stray", "t1", "")).await {
+        while stub.send(&json!({"id": id, "method": "no/such/method"}).to_string()).await {
             id += 1;
         }
         assert_overflow(&session.client().closed().await, "answers");

@@ -11,6 +11,11 @@ use crate::{
     rpc::frame::Frame,
 };
 
+mod giving_up;
+mod shared_server;
+
+const MAX_LINE_BYTES: usize = 1000;
+
 /// An engine with one session, on the thread `t`.
 struct Rig {
     engine: Engine,
@@ -23,18 +28,37 @@ struct Rig {
 
 impl Rig {
     fn new() -> Self {
-        let peer = Peer { experimental: true, spawned: true, max_line_bytes: usize::MAX, ..Peer::default() };
+        Self::on(
+            Peer { experimental: true, spawned: true, max_line_bytes: usize::MAX, ..Peer::default() },
+            <_>::default(),
+        )
+    }
+
+    /// On a server that has other clients, and takes short lines only.
+    fn on_a_shared_server(limits: Limits) -> Self {
+        Self::on(Peer { experimental: true, max_line_bytes: MAX_LINE_BYTES, ..Peer::default() }, limits)
+    }
+
+    fn on(peer: Peer, limits: Limits) -> Self {
         let now = Instant::now();
-        let mut engine = Engine::new(Limits::default(), peer, 7, now);
-        let opening =
-            Opening { cwd: "/".into(), reach: Reach::WritesAnywhere, resumes: None, traced: false, logged: false };
-        let (session, _) = engine.open(Outgoing::new("thread/start", &json!({})).unwrap(), opening).unwrap();
+        let mut engine = Engine::new(limits, peer, 7, now);
+        let (session, _) = engine.open(Outgoing::new("thread/start", &json!({})).unwrap(), opening(None)).unwrap();
         let mut rig = Self { engine, session, now, calls: Vec::new(), effects: Vec::new() };
         assert_eq!(rig.sent(), ["thread/start"]);
         rig.notifies("warning", json!({"message": "early"}));
         rig.replies("thread/start", json!({"thread": {"id": "t"}}));
         rig.with(|session, cx| session.activate(cx));
         rig
+    }
+
+    /// Opens another session, on a thread that is at work. Its turn is yet to be looked up.
+    fn resumes_active(&mut self, thread: &str) -> SessionKey {
+        let resume = Outgoing::new("thread/resume", &json!({})).unwrap();
+        let (session, _) = self.engine.open(resume, opening(Some(thread))).unwrap();
+        self.sent();
+        self.replies("thread/resume", json!({"thread": {"id": thread, "status": {"type": "active"}}}));
+        assert_eq!(self.sent(), ["thread/turns/list"]);
+        session
     }
 
     fn with<T>(&mut self, action: impl FnOnce(&mut SessionState, &mut Context) -> T) -> T {
@@ -47,7 +71,10 @@ impl Rig {
         self.engine.swap_outbox(&mut bytes);
         let frames: Vec<Value> = serde_json::Deserializer::from_slice(&bytes).into_iter().map(Result::unwrap).collect();
         self.calls.extend(frames.clone());
-        let name = |frame: &Value| frame["method"].as_str().or(frame["result"]["decision"].as_str()).unwrap().into();
+        let name = |frame: &Value| {
+            let name = frame["method"].as_str().or(frame["result"]["decision"].as_str());
+            name.unwrap_or(if frame["result"]["success"] == false { "failed call" } else { "answer" }).into()
+        };
         frames.iter().map(name).collect()
     }
 
@@ -59,6 +86,11 @@ impl Rig {
     fn replies(&mut self, method: &str, result: Value) {
         let id = self.calls.iter().rfind(|call| call["method"] == method).unwrap()["id"].clone();
         self.receive(json!({"id": id, "result": result}));
+    }
+
+    fn refuses(&mut self, method: &str) {
+        let id = self.calls.iter().rfind(|call| call["method"] == method).unwrap()["id"].clone();
+        self.receive(json!({"id": id, "error": {"code": -32603, "message": "no"}}));
     }
 
     fn notifies(&mut self, method: &str, mut params: Value) {
@@ -92,9 +124,22 @@ impl Rig {
 
     /// Makes a request, and returns the job that asks the policy about it.
     fn asks(&mut self) -> JobKey {
-        let params = json!({"threadId": "t", "turnId": "1", "itemId": "i", "command": "ls"});
+        self.asks_in("t", "1");
+        self.last_job().unwrap()
+    }
+
+    fn asks_in(&mut self, thread: &str, turn: &str) {
+        let params = json!({"threadId": thread, "turnId": turn, "itemId": "i", "command": "ls"});
         self.receive(json!({"id": 0, "method": "item/commandExecution/requestApproval", "params": params}));
-        self.effects().iter().find_map(|it| if let Effect::Start(job, _) = it { Some(*job) } else { None }).unwrap()
+    }
+
+    fn calls_tool(&mut self) {
+        let params = json!({"threadId": "t", "turnId": "1", "callId": "c", "tool": "work", "arguments": {}});
+        self.receive(json!({"id": 1, "method": "item/tool/call", "params": params}));
+    }
+
+    fn last_job(&mut self) -> Option<JobKey> {
+        self.effects().iter().rev().find_map(|it| if let Effect::Start(job, _) = it { Some(*job) } else { None })
     }
 
     fn interrupt(&mut self) {
@@ -104,6 +149,13 @@ impl Rig {
     fn pass(&mut self, time: Duration) {
         self.now += time;
         self.engine.on_alarm(self.now);
+    }
+
+    fn pass_every_deadline(&mut self) {
+        while let Some(alarm) = self.engine.alarm() {
+            self.pass(alarm.saturating_duration_since(self.now));
+            self.effects();
+        }
     }
 
     /// Every effect so far.
@@ -123,6 +175,11 @@ impl Rig {
         assert!(outcomes.next().is_none(), "the run ended twice");
         outcome
     }
+}
+
+fn opening(resumes: Option<&str>) -> Opening {
+    let resumes = resumes.map(Into::into);
+    Opening { cwd: "/".into(), reach: Reach::WritesAnywhere, resumes, traced: false, logged: false }
 }
 
 const CLEAN: &str = "thread/backgroundTerminals/clean";
@@ -254,10 +311,31 @@ fn a_closed_session_leaves_nothing_in_the_engine_although_codex_never_answers() 
     let run = rig.running(Sandbox::ReadOnly);
     rig.asks();
     rig.engine.close_session(rig.session);
-    while let Some(alarm) = rig.engine.alarm() {
-        rig.pass(alarm.saturating_duration_since(rig.now));
-        rig.effects();
-    }
+    rig.pass_every_deadline();
     assert_eq!(rig.outcome(run).unwrap().error().unwrap().kind(), ErrorKind::Closed);
     assert!(rig.engine.sessions.is_empty() && rig.engine.holds_nothing_that_is_over());
+}
+
+#[test]
+fn a_session_that_closes_while_a_caller_looks_for_its_last_turn_stops_its_sub_agents() {
+    for mut rig in [Rig::new(), Rig::on_a_shared_server(Limits::default())] {
+        rig.running(Sandbox::ReadOnly);
+        rig.notifies("item/completed", spawn_of_kid());
+        rig.turn("kid", "k", "inProgress");
+        rig.turn("t", "1", "completed");
+        let (.., found) = rig.with(|session, cx| session.follow(cx)).unwrap();
+        rig.engine.close_session(rig.session);
+        assert_eq!(rig.sent(), ["thread/turns/list", "turn/interrupt"]);
+        assert!(rig.effects().iter().any(|effect| matches!(effect, Effect::Reply(it, Err(_)) if *it == found)));
+    }
+}
+
+#[test]
+fn a_turn_that_a_resume_finds_under_way_is_left_running_only_where_another_client_can_have_it() {
+    for (mut rig, is_stopped) in [(Rig::new(), true), (Rig::on_a_shared_server(Limits::default()), false)] {
+        let session = rig.resumes_active("busy");
+        rig.replies("thread/turns/list", json!({"data": [{"id": "1", "status": "inProgress", "items": []}]}));
+        rig.engine.close_session(session);
+        assert_eq!(rig.sent(), [if is_stopped { "turn/interrupt" } else { "thread/unsubscribe" }]);
+    }
 }
