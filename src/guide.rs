@@ -24,6 +24,7 @@ pages! {
     recipes,
     changes,
     supervision,
+    deploying,
     #[cfg(feature = "websocket")]
     remote,
     testing,

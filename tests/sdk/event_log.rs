@@ -11,7 +11,7 @@ use codex_agent::{
 use futures::{FutureExt, Stream, StreamExt};
 
 use crate::{
-    puppet::{Puppet, settle, told, told_so_far},
+    puppet::{Puppet, minutes, settle, told, told_so_far},
     runs::open,
 };
 
@@ -147,6 +147,20 @@ async fn the_log_ends_with_its_session_and_says_if_the_connection_was_lost() {
     let mut log = events(session.subscribe(None));
     drop(session);
     assert_eq!(told(&mut log).await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_reader_of_a_supervised_session_reads_on_when_codex_is_replaced() {
+    let fake = FakeCodex::new().turn(|t| t.says("before").disconnects()).turn(|t| t.says("after"));
+    let client = Client::builder().supervised().connect(fake.transport()).await.unwrap();
+    let session = client.session(".").event_log(1 << 20).start().await.unwrap();
+    let mut log = events(session.subscribe(None));
+    assert_eq!(session.run("One").await.unwrap_err().kind(), ErrorKind::ConnectionLost);
+    session.run("Two").await.unwrap();
+    client.drain(minutes(1)).await;
+    let mut read = told(&mut log).await;
+    read.retain(|word| word != "retrying");
+    assert_eq!(read, ["started", "before", "failed", "started", "after", "completed"]);
 }
 
 #[tokio::test(start_paused = true)]
