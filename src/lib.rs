@@ -68,4 +68,4 @@ pub use tool::Tool;
 pub use transport::Remote;
 pub use transport::Transport;
 pub use version::Version;
-pub use workspace::{ChangeKind, Diff, FileDiff};
+pub use workspace::{ChangeKind, ComparedFile, Comparison, Diff, FileContents, FileDiff, FileVersion};

@@ -50,6 +50,7 @@ pub use request::{Agent, Request};
 pub use rules::{
     allow_all, allow_categories, allow_commands, allow_edits_in, ask, deny_all, deny_commands, deny_outside, read_only,
 };
+pub(crate) use summary::is_unprintable;
 pub use summary::{printable, printable_lines};
 
 pub use crate::protocol::Category;

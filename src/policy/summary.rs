@@ -34,16 +34,21 @@ pub fn printable_lines(text: &str) -> String {
 fn escape(text: &str, kept: &[char]) -> String {
     let mut line = String::with_capacity(text.len());
     for c in text.chars() {
-        let is_invisible = matches!(c,
-            '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
-            | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}');
-        if (c.is_control() || is_invisible) && !kept.contains(&c) {
+        if is_unprintable(c) && !kept.contains(&c) {
             line.extend(c.escape_default());
         } else {
             line.push(c);
         }
     }
     line
+}
+
+/// Whether a character is a control, changes the direction of text, or is invisible.
+pub(crate) fn is_unprintable(c: char) -> bool {
+    c.is_control()
+        || matches!(c,
+            '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}'
+            | '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{fff9}'..='\u{fffb}' | '\u{e0000}'..='\u{e007f}')
 }
 
 /// Printable text of bounded length, which says how much of its middle is missing.

@@ -212,9 +212,7 @@ impl Spec {
                 return Err(Error::new(ErrorKind::InvalidInput, message));
             }
             Task::Review(review) => {
-                if !client.is_remote() {
-                    review.check_folder(setup.cwd()).await?;
-                }
+                review.check(client, setup.cwd()).await?;
                 (Outgoing::typed(&ReviewStartParams::new(review.into_target(), thread_id))?, TurnKind::Review)
             }
             Task::Compact => (Outgoing::typed(&ThreadCompactStartParams::new(thread_id))?, TurnKind::Announced),

@@ -18,6 +18,7 @@ mod verify;
 
 pub(crate) use self::{
     codex::{Codex, Known},
+    look::run_script,
     open::{Origin, Prepared, Source, ThreadRequest},
     settings::{Mode, Settings},
     turn::Setup,

@@ -82,7 +82,7 @@ impl Blobs {
     /// Gives each item to `each`, in order, with its contents.
     pub(super) fn read<T: Sync>(
         &self,
-        wanted: &[(BlobId, T)],
+        wanted: &[(impl fmt::Display + Sync, T)],
         mut each: impl FnMut(&T, &[u8]) -> Result<()>,
     ) -> Result<()> {
         let ask = |input: &mut dyn Write| wanted.iter().try_for_each(|(blob, _)| writeln!(input, "{blob}"));
@@ -123,6 +123,16 @@ impl Blobs {
     fn pack_folder(&self) -> PathBuf {
         self.git_dir.join("objects").join("pack")
     }
+}
+
+/// Has `git fast-import` make a commit of the files that `write_files` lists. It prints the id, and leaves no ref behind.
+pub(super) fn write_scratch_commit(
+    input: &mut dyn Write,
+    write_files: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    input.write_all(b"commit refs/scratch\nmark :1\ncommitter <> 0 +0000\ndata 0\n")?;
+    write_files(input)?;
+    input.write_all(b"\nget-mark :1\nreset refs/scratch\n\n")
 }
 
 /// The form in which `git fast-import` takes contents and messages.

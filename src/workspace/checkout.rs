@@ -19,10 +19,11 @@ use super::{
     change::Change,
     failure, files,
     git::{Call, Git, read_all},
+    invalid,
     ledger::{BASELINE, thread_folder},
     path::{RelPath, quoted},
     recorder::Recorder,
-    repository::Repository,
+    repository::{ALTERNATES, Repository},
     snapshot::State,
     some_of,
 };
@@ -30,8 +31,6 @@ use crate::{Error, ErrorKind, Result};
 
 /// Outranks the repository's `.gitattributes`, so that each file has exactly the bytes of its blob.
 const NO_CONVERSIONS: &str = "* -text -filter -ident -working-tree-encoding\n";
-
-const ALTERNATES: &str = "objects/info/alternates";
 
 pub(crate) struct Checkout {
     source: Repository,
@@ -50,10 +49,7 @@ impl Checkout {
         let unusable = |why: &dyn std::fmt::Display| invalid(format!("can't make a worktree of {folder:?}: {why}"));
         let physical = dunce::canonicalize(folder).map_err(|error| unusable(&error))?;
         let git = Git::find([&*physical])?;
-        let source = Repository::find(&git, &physical).map_err(|error| unusable(&error))?;
-        if !has_only_its_own_objects(&source) {
-            return Err(unusable(&"it borrows objects from elsewhere. Clone it without `--reference` or `--shared`"));
-        }
+        let source = Repository::to_borrow_from(&git, &physical).map_err(|error| unusable(&error))?;
         let base = source.head()?.ok_or_else(|| unusable(&"it has no commit yet. Make one"))?;
 
         let parent = codex_home.join("worktrees");
@@ -192,7 +188,7 @@ impl Checkout {
 
 fn check_out(git: &Git, source: &Repository, commit: &str, place: &Path) -> Result<()> {
     let git_dir = place.join(".git");
-    git.init(&git_dir, &source.format)?;
+    source.lend_to(&git_dir)?;
     let write = |name: &str, contents: &[u8]| {
         let path = git_dir.join(name);
         let write = fs::create_dir_all(path.parent().unwrap_or(&path)).and_then(|()| fs::write(&path, contents));
@@ -201,12 +197,8 @@ fn check_out(git: &Git, source: &Repository, commit: &str, place: &Path) -> Resu
     let head = format!("{commit}\n").into_bytes();
     write("HEAD", &head)?;
     write("info/attributes", NO_CONVERSIONS.as_bytes())?;
-    if let Ok(shallow) = files::read_in(&source.common_dir, "shallow", 64 << 20) {
-        write("shallow", &shallow)?;
-    }
 
     // The user's objects include their stash, their index and other branches, so they are lent only for the copy.
-    write(ALTERNATES, source.common_dir.join("objects").as_os_str().as_encoded_bytes())?;
     let copy = || {
         let pack = ["pack-objects", "--quiet", "--revs", "--window=0", "--delta-base-offset", "--missing=allow-any"];
         let git = git.ours(&git_dir).args(pack).args([git_dir.join("objects/pack/pack")]);
@@ -216,16 +208,4 @@ fn check_out(git: &Git, source: &Repository, commit: &str, place: &Path) -> Resu
     copy().or_else(|_| write("shallow", &head).and_then(|()| copy()))?;
     fs::remove_file(git_dir.join(ALTERNATES)).map_err(cannot("write in", &git_dir))?;
     git.ours(&git_dir).env("GIT_WORK_TREE", place).args(["read-tree", "--reset", "-u", commit]).output().map(drop)
-}
-
-/// A repository that came with the code could otherwise have another one's files checked out, or made readable.
-fn has_only_its_own_objects(source: &Repository) -> bool {
-    let objects = source.common_dir.join("objects");
-    let inside = files::entries(&objects).chain(files::entries(&objects.join("pack")));
-    let borrows = objects.join("info/alternates").symlink_metadata().is_ok_and(|file| file.len() > 0);
-    !borrows && !inside.chain([objects]).any(|path| path.is_symlink())
-}
-
-fn invalid(message: String) -> Error {
-    Error::new(ErrorKind::InvalidInput, message)
 }

@@ -10,7 +10,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    blobs::Blobs,
+    blobs::{Blobs, write_scratch_commit},
     change::Change,
     failure, files,
     git::read_all,
@@ -77,6 +77,18 @@ pub enum ChangeKind {
     },
 }
 
+impl ChangeKind {
+    /// By its status in git's `--raw` listing, where a renamed file's earlier name is the next field.
+    pub(super) fn listed<'a>(status: &[u8], next_field: impl FnOnce() -> Option<&'a [u8]>) -> Option<Self> {
+        Some(match status {
+            b"A" => Self::Added,
+            b"D" => Self::Deleted,
+            [b'R', ..] => Self::Renamed { from: os_path(next_field()?) },
+            _ => Self::Modified,
+        })
+    }
+}
+
 impl Diff {
     /// The files that the patch changes, in its order.
     pub fn files(&self) -> &[FileDiff] {
@@ -124,15 +136,13 @@ impl fmt::Display for Diff {
     }
 }
 
-/// Prints the commit's id, and leaves no ref behind.
-fn write_commit(input: &mut dyn Write, changes: &[Change], side: fn(&Change) -> Option<State>) -> io::Result<()> {
-    input.write_all(b"commit refs/scratch\nmark :1\ncommitter <> 0 +0000\ndata 0\n")?;
+fn write_files(input: &mut dyn Write, changes: &[Change], side: fn(&Change) -> Option<State>) -> io::Result<()> {
     for change in changes {
         if let Some((mode, blob)) = side(change).and_then(State::in_git) {
             writeln!(input, "M {mode} {blob} {}", quoted(change.path.bytes()))?;
         }
     }
-    input.write_all(b"\nget-mark :1\nreset refs/scratch\n\n")
+    Ok(())
 }
 
 /// Has git compare two trees that hold only the paths that changed. `None` if the patch is not Unicode.
@@ -141,8 +151,8 @@ fn compare(blobs: &Blobs, changes: &[Change], attributes: &[u8]) -> Result<Optio
         return Ok(Some(Default::default()));
     }
     let commits = blobs.import(|input| {
-        write_commit(input, changes, |change| change.before)?;
-        write_commit(input, changes, |change| change.after)
+        write_scratch_commit(input, |input| write_files(input, changes, |change| change.before))?;
+        write_scratch_commit(input, |input| write_files(input, changes, |change| change.after))
     })?;
     let attributes_file = blobs.git_dir.join("attributes");
     files::replace(&attributes_file, attributes, false)?;
@@ -175,12 +185,7 @@ fn split_listing(output: &[u8]) -> Option<(Vec<FileDiff>, &[u8])> {
     };
     let (mut files, mut next) = (Vec::new(), field().unwrap_or_default());
     while next.starts_with(b":") {
-        let kind = match next.rsplit(|&byte| byte == b' ').next()? {
-            b"A" => ChangeKind::Added,
-            b"D" => ChangeKind::Deleted,
-            [b'R', ..] => ChangeKind::Renamed { from: os_path(field()?) },
-            _ => ChangeKind::Modified,
-        };
+        let kind = ChangeKind::listed(next.rsplit(|&byte| byte == b' ').next()?, &mut field)?;
         files.push(FileDiff { path: os_path(field()?), kind, added: 0, removed: 0, binary: false });
         next = field()?;
     }

@@ -28,8 +28,8 @@ impl Git {
     /// A git that no command can have written, if commands write in these physical folders.
     pub(super) fn find<'a>(writable: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
         let found = find_git(&env::var_os("PATH").unwrap_or_default(), writable);
-        let message = "checkpoints and worktrees need git on `PATH`, outside the folders that commands can write in. \
-            Install git 2.32 or later";
+        let message = "checkpoints, worktrees and reviews need git on `PATH`, outside the folders that commands can \
+            write in. Install git 2.32 or later";
         found.map(Self).ok_or_else(|| Error::new(ErrorKind::Unsupported, message))
     }
 

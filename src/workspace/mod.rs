@@ -1,4 +1,4 @@
-//! Records a folder, tells what changed in it, and takes changes back.
+//! Records a folder, tells what changed in it, takes changes back, and compares commits.
 //!
 //! Whatever is in the folder may be hostile. So git always runs on a git folder of ours, whose configuration names no
 //! program, and the files are read and written here, byte for byte and through no link. Git stores their contents,
@@ -9,6 +9,7 @@
 mod blobs;
 mod change;
 mod checkout;
+mod comparison;
 mod diff;
 mod files;
 mod git;
@@ -25,11 +26,15 @@ mod snapshot;
 
 use std::{fmt::Display, io, path::Path};
 
-pub use self::diff::{ChangeKind, Diff, FileDiff};
 pub(crate) use self::{
     checkout::Checkout,
+    comparison::check_commit_exists,
     ledger::{Ledger, Undoing},
     prune::forget_thread,
+};
+pub use self::{
+    comparison::{ComparedFile, Comparison, FileContents, FileVersion},
+    diff::{ChangeKind, Diff, FileDiff},
 };
 use crate::{Error, ErrorKind};
 
@@ -43,6 +48,10 @@ pub(crate) fn cannot<'a>(verb: &'a str, path: &'a Path) -> impl FnOnce(io::Error
 
 fn failure(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Workspace, message)
+}
+
+fn invalid(message: String) -> Error {
+    Error::new(ErrorKind::InvalidInput, message)
 }
 
 /// The first few of a list, for a message.

@@ -6,11 +6,14 @@ use std::{
 };
 
 use super::{
-    failure, files,
+    cannot, failure, files,
     git::Git,
     path::{RelPath, os_path},
 };
 use crate::Result;
+
+/// The file of a git folder that names the objects that it borrows.
+pub(super) const ALTERNATES: &str = "objects/info/alternates";
 
 pub(super) struct Repository {
     git: Git,
@@ -39,6 +42,35 @@ impl Repository {
             true => Ok(found),
             false => Err(failure(format!("the `.git` of {folder:?} leads to another checkout's. Use a fresh clone"))),
         }
+    }
+
+    /// As [`find`](Self::find), for a repository whose objects are to be read. One that came with the code could
+    /// otherwise pass another's files off as its own.
+    pub(super) fn to_borrow_from(git: &Git, folder: &Path) -> Result<Self> {
+        let found = Self::find(git, folder)?;
+        let objects = found.common_dir.join("objects");
+        let inside = files::entries(&objects).chain(files::entries(&objects.join("pack")));
+        let borrows = found.common_dir.join(ALTERNATES).symlink_metadata().is_ok_and(|file| file.len() > 0);
+        if borrows || inside.chain([objects]).any(|path| path.is_symlink()) {
+            return Err(failure("it borrows objects from elsewhere. Clone it without `--reference` or `--shared`"));
+        }
+        Ok(found)
+    }
+
+    /// Makes a git folder of ours that reads this repository's objects, and has nothing else of it.
+    pub(super) fn lend_to(&self, git_dir: &Path) -> Result<()> {
+        self.git.init(git_dir, &self.format)?;
+        let objects = self.common_dir.join("objects").into_os_string().into_encoded_bytes();
+        for (name, contents) in [(ALTERNATES, Some(objects)), ("shallow", self.shallow())] {
+            let path = git_dir.join(name);
+            contents.map_or(Ok(()), |contents| fs::write(&path, contents)).map_err(cannot("write", &path))?;
+        }
+        Ok(())
+    }
+
+    /// In a shallow clone, the ids of the commits whose parents are missing, one on each line.
+    pub(super) fn shallow(&self) -> Option<Vec<u8>> {
+        files::read_in(&self.common_dir, "shallow", 64 << 20).ok()
     }
 
     /// A `.git` that came with the code can point at any repository of this machine. That counts only if the

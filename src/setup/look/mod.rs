@@ -166,7 +166,7 @@ async fn skills_in(codex: &dyn Codex, cwd: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// Runs a shell script on Codex's machine, in its read-only sandbox. A replay knows the script by its name.
-async fn run_script(
+pub(crate) async fn run_script(
     codex: &dyn Codex,
     name: &str,
     script: &str,
