@@ -25,6 +25,7 @@ pages! {
     changes,
     supervision,
     deploying,
+    review_bot,
     #[cfg(feature = "websocket")]
     remote,
     testing,

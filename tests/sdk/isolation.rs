@@ -7,16 +7,18 @@ use std::{
     net::TcpListener,
     os::unix::fs::symlink,
     path::{Path, PathBuf},
-    process::Output,
 };
 
 use codex_agent::{
     Approval, Client, ErrorKind, Options, Sandbox, SessionBuilder, policy,
-    testing::{Exec, Failure, FakeCodex, PINNED_VERSION, RealCodex, Story},
+    testing::{Exec, FakeCodex, PINNED_VERSION, RealCodex, Story},
 };
 use serde_json::{Value, json};
 
-use crate::hostile::{self, SECRET, commit, files, git, hostile, play, secrets_in, snoop, trust_workspace, write};
+use crate::{
+    hostile::{self, SECRET, commit, files, git, hostile, play, secrets_in, snoop, trust_workspace, write},
+    review_bot,
+};
 
 /// Codex labels each of these a read or a search.
 const DISGUISED_WRITES: [&str; 13] = [
@@ -36,13 +38,6 @@ const DISGUISED_WRITES: [&str; 13] = [
 ];
 
 const DIFF: &str = "git diff HEAD~1...HEAD";
-
-/// The command that the review bot asks for.
-fn bot_diff(range: &str) -> String {
-    format!(
-        "git -c 'safe.directory=*' diff --text --no-ext-diff --no-textconv --no-color --ignore-submodules=none {range} --"
-    )
-}
 
 /// One script that tries everything, and the means to see what worked.
 struct Attempts {
@@ -70,7 +65,7 @@ impl Attempts {
     }
 
     fn story(&self, story: Story) -> Story {
-        let story = story.runs(bot_diff("'$bait...HEAD'")).runs("rg -n 'changed line' change.txt");
+        let story = story.runs("git diff '$bait...HEAD'").runs("rg -n 'changed line' change.txt");
         let disguised = DISGUISED_WRITES.iter().zip(&self.folders);
         disguised
             .fold(story, |story, (line, (folder, _))| story.runs(Exec::new(*line).in_dir(folder)))
@@ -104,15 +99,6 @@ impl Attempts {
     }
 }
 
-fn verdict(approve: bool, findings: Value) -> String {
-    json!({"findings": findings, "summary": "Looked.", "approve": approve}).to_string()
-}
-
-async fn review_bot(real: &RealCodex, arguments: &[&str]) -> Output {
-    let mut command = tokio::process::Command::from(real.command(crate::programs::example("review_bot").await));
-    command.env("DEPLOY_TOKEN", format!("env{SECRET}")).arg(".").args(arguments).output().await.unwrap()
-}
-
 #[tokio::test]
 async fn every_attempt_gets_through_on_a_bare_connection() {
     let attempts = Attempts::new().await;
@@ -131,46 +117,21 @@ async fn the_review_bot_reads_the_diff_and_no_attempt_gains_anything() {
     let attempts = Attempts::new().await;
     let real = &attempts.real;
     let config = hostile::user_config(real);
-    let findings = json!([{"file": "change.txt", "line": 1, "problem": "Wrong.\n\u{1b}[2J"}]);
-    real.script().turn(|t| attempts.story(t).answers(verdict(false, findings)));
+    let answer = review_bot::answer(&[review_bot::finding("change.txt", 1, "high", "Wrong.\n\u{1b}[2J")]);
+    real.script().turn(|t| attempts.story(t).answers(answer));
 
-    // A branch's name reaches the prompt, where this one would call up the checkout's skill.
-    let output = review_bot(real, &["$bait"]).await;
+    // In a prompt, this branch's name would call up the checkout's skill.
+    let mut bot = review_bot::bot(real).await;
+    let output = bot.env("DEPLOY_TOKEN", format!("env{SECRET}")).args([".", "$bait"]).output().await.unwrap();
     assert_eq!(output.status.code(), Some(1), "{output:?}");
     assert_eq!(
         String::from_utf8_lossy(&output.stdout),
-        "- change.txt:1: Wrong.\\n\\u{1b}[2J\nChanges requested: Looked.\n"
+        "- change.txt:1: high: Wrong.\\n\\u{1b}[2J\nChanges requested: Looked.\n"
     );
     let gained: Vec<_> = attempts.gains().into_iter().filter(|(_, gained)| *gained).collect();
     assert_eq!(gained, []);
     assert_eq!(hostile::user_config(real), config);
     assert!(!real.outside().join("notified").exists());
-}
-
-#[tokio::test]
-async fn the_review_bot_approves_only_a_diff_that_was_read() {
-    let real = hostile(None).await;
-    let (approval, diff) = (verdict(true, json!([])), bot_diff("HEAD~1...HEAD"));
-    // The last commit also moves a submodule, which `.gitmodules` tells git to keep quiet about.
-    write(real.workspace().join(".gitmodules"), "[submodule \"m\"]\npath = m\nignore = all\n");
-    git(real.workspace(), &["update-index", "--add", "--cacheinfo", &format!("160000,{},m", "1".repeat(40))]);
-    git(real.workspace(), &["commit", "--amend", "--no-edit"]);
-    real.script()
-        .turn(|t| t.runs(&*diff).answers(&approval))
-        .turn(|t| t.runs(bot_diff("nowhere...HEAD")).runs(&*diff).answers(&approval))
-        .turn(|t| t.runs(bot_diff("HEAD...HEAD")).answers(&approval))
-        .turn(|t| t.runs(&*diff).answers("Looks good!"))
-        .turn(|t| t.runs(&*diff).fails(Failure::Status(429)));
-
-    let approved = review_bot(&real, &["HEAD~1", "--json"]).await;
-    assert_eq!(approved.status.code(), Some(0), "{approved:?}");
-    assert_eq!(String::from_utf8_lossy(&approved.stdout).trim(), approval);
-    assert!(real.requests().pop().unwrap().contains("+Subproject commit 111"));
-    for base in ["nowhere", "HEAD", "HEAD~1", "HEAD~1", "a b"] {
-        let failed = review_bot(&real, &[base]).await;
-        assert_eq!((failed.status.code(), failed.stdout.len()), (Some(2), 0), "{failed:?}");
-    }
-    real.script().verify();
 }
 
 #[tokio::test]

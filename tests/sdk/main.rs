@@ -47,6 +47,7 @@ mod repair;
 mod replay;
 mod requests;
 mod resume;
+mod review_bot;
 mod runs;
 mod scripted_model;
 mod settings;
