@@ -43,8 +43,7 @@ fn shown(events: &[Event]) -> String {
 
 #[tokio::test]
 async fn what_is_answered_during_an_outage_reaches_codex_and_nothing_is_asked_or_called_twice() {
-    let real = RealCodex::builder()
-        .turn(|t| t.calls_tool("count", json!({})).asks_to_run("touch ../outside/ran").says("Done"));
+    let real = RealCodex::builder().turn(|t| t.calls_tool("count", json!({})).asks_to_run("touch ran").says("Done"));
     let real = real.start().await.unwrap();
     let server = Server::start(&real).await;
     let mut link = Link::to(server.port).await;
@@ -74,7 +73,7 @@ async fn what_is_answered_during_an_outage_reaches_codex_and_nothing_is_asked_or
     link.mend().await;
 
     assert_eq!(run.await.unwrap().text(), "Done");
-    assert!(real.requests().pop().unwrap().contains("Counted") && real.outside().join("ran").exists());
+    assert!(real.requests().pop().unwrap().contains("Counted") && real.workspace().join("ran").exists());
     assert_eq!(*called.borrow(), 1);
 }
 
