@@ -2,13 +2,22 @@
 
 use serde_json::Value;
 
-use crate::{Client, Error, ErrorKind, Result, policy::printable, transport::Needs};
+use crate::{
+    Client, Error, ErrorKind, Result,
+    policy::printable,
+    transport::{Keys, Needs},
+};
 
 impl Client {
-    /// Makes ready for a session with this whole configuration: its keys are masked from now on, and it is an error if
-    /// its provider or one of its MCP servers needs a variable that Codex lacks. Codex would often go on without it.
-    pub(crate) fn provide_for(&self, config: &Value) -> Result<()> {
-        Needs::of(config).keys(|_| None).into_iter().for_each(|key| self.keys().add(key));
+    /// Makes ready for a session with this whole configuration, and gives the keys that are the session's alone.
+    ///
+    /// It is an error if its provider or one of its MCP servers needs a variable that Codex lacks. Codex would often go
+    /// on without it.
+    pub(crate) fn provide_for(&self, config: &Value) -> Result<Keys> {
+        let own = Keys::default();
+        Needs::of(config).keys(|_| None).into_iter().for_each(|key| own.add(key));
+        own.remove_all(self.keys());
+        self.environment().into_iter().for_each(|environment| environment.session_keys.add_all(&own));
         self.provide_for_provider(config)?;
         let servers = config["mcp_servers"].as_object().into_iter().flatten();
         for (name, server) in servers.filter(|(_, server)| server["enabled"] != false) {
@@ -16,7 +25,7 @@ impl Client {
             needs.add(server);
             self.provide(&needs, "MCP server", name)?;
         }
-        Ok(())
+        Ok(own)
     }
 
     pub(crate) fn provide_for_provider(&self, config: &Value) -> Result<()> {
@@ -43,7 +52,7 @@ impl Client {
 
     fn provide(&self, needs: &Needs, what: &str, name: &str) -> Result<()> {
         let environment = self.environment();
-        needs.keys(|name| environment?.variable(name)).into_iter().for_each(|key| self.keys().add(key));
+        needs.keys_in_variables(|name| environment?.variable(name)).into_iter().for_each(|key| self.keys().add(key));
         match environment.and_then(|environment| environment.withheld(|name| needs.includes(name))) {
             Some(advice) => Err(Error::new(ErrorKind::Config, format!("the {what} {name:?} needs {advice}"))),
             None => Ok(()),

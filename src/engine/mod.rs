@@ -20,6 +20,7 @@ mod items;
 mod leftovers;
 mod limits;
 mod log_feed;
+mod masking;
 mod openings;
 mod outage;
 mod rejoin;
@@ -51,6 +52,7 @@ pub use self::limits::OnStall;
 use self::{
     context::Waiter,
     feed::{Feed, Subscribers},
+    masking::Masks,
     openings::Openings,
     unclaimed::Unclaimed,
 };
@@ -85,6 +87,7 @@ pub(crate) struct Engine {
     /// Sessions that have changed since the effects were last taken.
     changed: Vec<SessionKey>,
     openings: Openings,
+    masks: Masks,
     unclaimed: Unclaimed,
     subscribers: Subscribers,
     /// The requests that the credentials handler is working on: Codex's id, and the method.
@@ -115,6 +118,7 @@ impl Engine {
             sessions: FxHashMap::default(),
             changed: Vec::new(),
             openings: Openings::default(),
+            masks: Masks::default(),
             unclaimed: Unclaimed::default(),
             subscribers: Subscribers::default(),
             credentials: FxHashMap::default(),

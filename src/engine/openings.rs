@@ -13,6 +13,7 @@ use crate::{
         CallId, Lane, Outgoing, Retry, failure,
         frame::{member, text_at},
     },
+    transport::Keys,
 };
 
 /// Codex refuses to resume a thread while it unloads it, which takes seconds if it has MCP servers.
@@ -37,6 +38,8 @@ pub(crate) struct Opening {
     pub(crate) resumes: Option<String>,
     pub(crate) traced: bool,
     pub(crate) logged: bool,
+    /// To be masked in the frames of its threads.
+    pub(crate) keys: Keys,
 }
 
 struct Pending {
@@ -81,6 +84,10 @@ impl Engine {
         if let Some(id) = opening.resumes.as_deref().filter(|id| self.is_taken(id)) {
             return Err(already_open(id));
         }
+        // The history that is resumed or forked may quote the keys that it had.
+        let earlier = text_at(request.params.get(), &["threadId"]).and_then(|id| self.keys_of(&id));
+        earlier.iter().for_each(|earlier| opening.keys.add_all(earlier));
+        self.masks.expect(&opening.keys);
         let (key, ticket) = (SessionKey(self.cx.serial()), self.cx.ticket());
         let request = request.in_lane(Lane::Opening).retrying(RETRIES);
         let call = self.cx.call(request, Waiter::Opening(key));
@@ -173,6 +180,7 @@ impl Engine {
         if self.cx.routes.contains_key(&*id) {
             return Err(already_open(&id));
         }
+        self.add_keys(&id, &opening.keys);
         self.unclaimed.forget_notifications_of(&id);
         let warnings = self.openings.early_warnings.iter().filter(|(thread_id, _)| *thread_id == id);
         self.cx.released.extend(warnings.map(|(_, line)| line.clone()));

@@ -23,8 +23,16 @@ impl Engine {
         if self.is_deaf() || self.is_answered_already(&frame) {
             return;
         }
+        match self.masked(&frame, line) {
+            Some(masked) => self.route(Frame::decode(&masked), &masked, line),
+            None => self.route(frame, line, line),
+        }
+    }
+
+    /// A frame that has to wait for its session is kept `unmasked`, to be masked with that session's keys alone.
+    fn route(&mut self, frame: Frame<'_>, line: &str, unmasked: &str) {
         let Some(&address) = frame.thread_id().and_then(|id| self.cx.routes.get(id)) else {
-            return self.receive_unrouted(frame, line);
+            return self.receive_unrouted(frame, line, unmasked);
         };
         if matches!(frame, Frame::Delta(_))
             && let Some(session) = self.sessions.get_mut(&address.session)
@@ -55,16 +63,16 @@ impl Engine {
         self.replaying = None;
     }
 
-    fn receive_unrouted(&mut self, frame: Frame<'_>, line: &str) {
+    fn receive_unrouted(&mut self, frame: Frame<'_>, line: &str, unmasked: &str) {
         if let Some(thread_id) = frame.thread_id() {
             if let Frame::Request(id, _) = &frame {
-                self.unclaimed.keep(thread_id, line, Some(id.clone()), &mut self.cx);
+                self.unclaimed.keep(thread_id, unmasked, Some(id.clone()), &mut self.cx);
                 return self.expire_unclaimed();
             } else if frame.turn_id().is_some() && !self.sessions.is_empty() {
-                self.unclaimed.keep(thread_id, line, None, &mut self.cx);
+                self.unclaimed.keep(thread_id, unmasked, None, &mut self.cx);
                 self.expire_unclaimed();
             } else if matches!(&frame, Frame::Notification(notification) if is_warning(notification)) {
-                self.openings.keep_warning(thread_id, line);
+                self.openings.keep_warning(thread_id, unmasked);
             }
         }
         let event = match frame {

@@ -240,6 +240,10 @@ impl RunState {
             let message =
                 format!("the run was interrupted after {used} tokens. Raise its budget of {budget} to let it finish");
             Error::new(ErrorKind::TokenBudget, message)
+        } else if self.plan.token_budget.is_some() && tally.report.lacks_usage {
+            let message = "the run was interrupted because the provider reports no usage to hold it to its budget. Use \
+                           `timeout` instead";
+            Error::new(ErrorKind::TokenBudget, message)
         } else if let Some(cause) = self.plan.cost_budget.as_ref().and_then(|budget| budget.exceeded_by(&tally.report))
         {
             cause
@@ -307,6 +311,11 @@ impl RunState {
         let traced = is_traced.then_some(session);
         if self.overflowed {
             report.fail(overflow(cx.limits.max_backlog_bytes));
+        }
+        // Else each short run would pass its budget unmeasured.
+        let budget = self.plan.cost_budget.as_ref().filter(|_| report.lacks_usage && report.error.is_none());
+        if let Some(cause) = budget.and_then(|budget| budget.exceeded_by(&report)) {
+            report.fail(cause);
         }
         if report.error.as_ref().is_some_and(|error| error.kind() == ErrorKind::SignIn) {
             cx.supervision.on_login_refused();

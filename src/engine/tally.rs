@@ -16,6 +16,9 @@ use crate::{
 /// The most requests that a turn may have denied or refused. A turn that makes progress never has this many.
 pub(super) const MAX_TURNED_DOWN: usize = 4096;
 
+/// Nothing marks the end of a request to the model but its usage. This many items are taken to be more than one request.
+const ITEMS_OF_ONE_REQUEST: usize = 32;
+
 #[derive(Default)]
 pub(super) struct Tally {
     pub(super) report: Report,
@@ -27,6 +30,8 @@ pub(super) struct Tally {
     pub(super) bytes: usize,
     /// The model has completed an item.
     pub(super) has_output: bool,
+    /// How many of the model's items came in as they happened, and so should be followed by their usage.
+    live_items: usize,
 }
 
 impl Tally {
@@ -57,6 +62,16 @@ impl Tally {
         }
     }
 
+    pub(super) fn count_live_item(&mut self, item: &ThreadItem) {
+        self.live_items += usize::from(!matches!(item, ThreadItem::UserMessage(_) | ThreadItem::ContextCompaction(_)));
+    }
+
+    /// Whether a provider that reports usage would have reported some by now.
+    pub(super) fn is_usage_overdue(&self, has_completed: bool) -> bool {
+        let enough = if has_completed { 1 } else { ITEMS_OF_ONE_REQUEST };
+        self.live_items >= enough && self.report.usage == Usage::default() && !self.report.is_review
+    }
+
     fn list(&mut self, item: &ThreadItem, wire_bytes: usize) -> bool {
         let new = self.listed.insert(item.id().to_owned());
         self.bytes += if new { wire_bytes } else { 0 };
@@ -82,6 +97,7 @@ impl Tally {
     }
 
     pub(super) fn add_model_usage(&mut self, model: Option<&String>, used: Usage) {
+        self.report.lacks_usage = false;
         if let Some(model) = model {
             *self.report.usage_by_model.entry(model.clone()).or_default() += used;
         }

@@ -18,6 +18,8 @@ const MAX_LOOKUPS: u8 = 3;
 /// The call that starts a run's turn.
 pub(crate) struct TurnStart {
     pub(crate) request: Outgoing,
+    /// A call to send just before it, whose reply does not matter. Codex takes a thread's calls in order.
+    pub(crate) preceded_by: Option<Outgoing>,
     pub(crate) kind: TurnKind,
     /// `None` for a turn that has the session's settings.
     pub(crate) bounds: Option<Bounds>,
@@ -30,7 +32,15 @@ pub(crate) struct TurnStart {
 
 impl TurnStart {
     pub(crate) fn new(request: Outgoing, kind: TurnKind) -> Self {
-        Self { request, kind, bounds: None, model: None, repairs: None, follows_untrusted_text: false }
+        Self {
+            request,
+            preceded_by: None,
+            kind,
+            bounds: None,
+            model: None,
+            repairs: None,
+            follows_untrusted_text: false,
+        }
     }
 }
 

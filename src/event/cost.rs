@@ -84,13 +84,15 @@ impl Prices {
         let counted = report.usage_by_model.values().fold(Usage::default(), |sum, usage| sum + *usage);
         let unknown = if report.is_review {
             "Codex reports no usage for a review"
+        } else if report.lacks_usage {
+            "the provider reports no usage"
         } else if counted != report.usage + report.agent_usage {
             "Codex did not say which model used some of the tokens"
         } else {
             let mut models = report.usage_by_model.iter();
             return models.try_fold(0.0, |sum, (model, usage)| Ok(sum + self.find(model)?.of(*usage)));
         };
-        Err(Error::new(ErrorKind::Unsupported, format!("the run's cost is not known: {unknown}. Go by tokens or time")))
+        Err(Error::new(ErrorKind::Unsupported, format!("the run's cost is not known: {unknown}. Go by time instead")))
     }
 }
 
@@ -118,7 +120,7 @@ impl CostBudget {
                 "the run was interrupted at a cost of {cost:.4}. Raise its budget of {} to let it finish",
                 self.amount
             ),
-            Err(error) => format!("the run was interrupted, as it can't be held to its cost budget: {error}"),
+            Err(error) => format!("the run can't be held to its cost budget: {error}"),
         };
         Some(Error::new(ErrorKind::CostBudget, message))
     }

@@ -96,6 +96,9 @@ pub(crate) struct Report {
     pub(crate) usage_by_model: BTreeMap<String, Usage>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_review: bool,
+    /// The model worked, and the provider did not say how many tokens that took.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) lacks_usage: bool,
     /// The turns after the first, in which the run repaired its answer.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) repair_turn_ids: Vec<String>,
@@ -170,8 +173,8 @@ impl Outcome {
     /// # Errors
     ///
     /// - [`InvalidInput`](crate::ErrorKind::InvalidInput): a model that was used has no price.
-    /// - [`Unsupported`](crate::ErrorKind::Unsupported): Codex did not report the usage, as of a review, or did not name
-    ///   a sub-agent's model.
+    /// - [`Unsupported`](crate::ErrorKind::Unsupported): the usage was not reported, as of a review and by some
+    ///   providers, or Codex did not name a sub-agent's model.
     pub fn cost(&self, prices: &Prices) -> Result<f64> {
         prices.cost_of(&self.0)
     }

@@ -14,7 +14,7 @@ use std::{
 use base64::{Engine, engine::general_purpose::STANDARD};
 
 use self::image::Format;
-pub(crate) use self::untrusted::Untrusted;
+pub(crate) use self::untrusted::{Pieces, TextLimits, Untrusted};
 use crate::{
     Error, ErrorKind, Result,
     protocol::{

@@ -149,6 +149,10 @@ impl<W> Calls<W> {
         self.calls.values().any(|call| call.request.lane == lane && is_unsent(call))
     }
 
+    pub(crate) fn request(&self, id: CallId) -> Option<&Outgoing> {
+        self.calls.get(&id).map(|call| &call.request)
+    }
+
     /// Takes Codex's answer to a call. Returns nothing if nobody waits for it, or if the call will be sent again.
     pub(crate) fn answered<'a>(
         &mut self,

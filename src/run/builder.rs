@@ -9,6 +9,7 @@ use crate::{
     Approval, Client, Effort, Error, ErrorKind, Input, OnStall, Options, Outcome, Prices, Result, Sandbox, Session,
     engine::{Reservation, RunPlan, TurnKind, TurnStart},
     event::CostBudget,
+    input::Pieces,
     protocol::{ReviewStartParams, ThreadCompactStartParams, ThreadInjectItemsParams},
     rpc::Outgoing,
 };
@@ -54,7 +55,8 @@ impl<O: 'static> RunBuilder<O> {
     /// [`ErrorKind::TokenBudget`].
     ///
     /// Codex reports usage after each request to the model, so a run can overshoot, and may complete first. It reports
-    /// none for a review, which is refused a budget.
+    /// none for a review, which is refused a budget. If the provider reports none, the run is interrupted after 32
+    /// messages and calls.
     pub fn token_budget(mut self, tokens: u64) -> Self {
         self.spec.plan.token_budget = Some(tokens);
         self
@@ -63,7 +65,8 @@ impl<O: 'static> RunBuilder<O> {
     /// Interrupts the run once it and its sub-agents have [cost](Outcome::cost) more than this. It ends with
     /// [`ErrorKind::CostBudget`], and can overshoot as a [`token_budget`](Self::token_budget) can.
     ///
-    /// If the run's model has no price, it fails before the turn. If a sub-agent's has none, it is interrupted.
+    /// If the run's model has no price, it fails before the turn. If a sub-agent's has none, it is interrupted. With a
+    /// provider that reports no usage, it fails at its end, or is interrupted after 32 messages and calls.
     pub fn cost_budget(mut self, amount: f64, prices: &Prices) -> Self {
         self.spec.plan.cost_budget = Some(CostBudget { amount, prices: prices.clone() });
         self
@@ -169,13 +172,18 @@ impl Spec {
         drop(no_undo);
         // From here on, leaving early drops the run, which frees the session.
         let mut run = Run::new(session.clone(), handle.clone(), None);
-        let start = self.turn_start(&codex).await?;
-        run.end_after(session.record(handle.clone()).await?);
+        let (start, untrusted) = self.turn_start(&codex).await?;
+        run.end_after(session.record(handle.clone(), untrusted.is_some()).await?);
+        // Last, since nothing takes it out of the conversation again.
+        if let Some(untrusted) = untrusted {
+            codex.request(untrusted).await?;
+        }
         run.events = Some(connection.launch(key, handle.key(), start, streamed)?);
         handle.accepted().await.map(|()| run)
     }
 
-    async fn turn_start(self, client: &Client) -> Result<TurnStart> {
+    /// Also gives the call that must first add untrusted text to the conversation, if the turn can't carry that.
+    async fn turn_start(self, client: &Client) -> Result<(TurnStart, Option<ThreadInjectItemsParams>)> {
         let (setup, thread_id) = (self.session.setup(), self.session.id());
         if let Some(budget) = &self.plan.cost_budget {
             budget.check(&self.options.as_ref().and_then(|it| it.model.clone()).unwrap_or_else(|| setup.model()))?;
@@ -183,24 +191,25 @@ impl Spec {
         let (request, kind) = match self.task {
             Task::Prompt(mut input) => {
                 let output_schema = self.expected.as_ref().map(Expected::schema).transpose()?;
-                let mut untrusted = Vec::new();
-                for text in input.take_untrusted()? {
-                    untrusted.extend(text.items(setup.tool_output_token_limit())?);
+                if self.expected.as_ref().is_some_and(Expected::may_ask_again) {
+                    self.session.ensure_no_active_goal().await?;
                 }
+                let texts = input.take_untrusted()?;
+                let untrusted = (!texts.is_empty()).then(|| Pieces::of(&texts, setup.text_limits())).transpose()?;
                 let (has_options, input) = (self.options.is_some(), input.prepare(client.is_remote()).await?);
                 let (params, bounds) =
                     setup.turn_params(client, thread_id, input, &self.options.unwrap_or_default()).await?;
                 if has_options {
                     self.session.rest();
                 }
-                let prompt = Prompt { params, output_schema, bounds };
+                let mut prompt = Prompt { params, output_schema, bounds };
+                let (with_turn, before_turn) =
+                    if setup.takes_text_with_a_turn() { (untrusted, None) } else { (None, untrusted) };
+                prompt.params.additional_context = with_turn.map(|pieces| pieces.context());
                 let mut start = prompt.turn_start()?;
                 start.repairs = self.expected.and_then(|expected| expected.repairs(prompt));
-                start.follows_untrusted_text = !untrusted.is_empty();
-                if start.follows_untrusted_text {
-                    client.request(ThreadInjectItemsParams::new(untrusted, thread_id)).await?;
-                }
-                return Ok(start);
+                start.follows_untrusted_text = before_turn.is_some();
+                return Ok((start, before_turn.map(|pieces| ThreadInjectItemsParams::new(pieces.items(), thread_id))));
             }
             _ if self.options.is_some() || self.expected.is_some() => {
                 let message = "a review or a compaction takes no settings or output type. Use `Session::configure`";
@@ -218,7 +227,7 @@ impl Spec {
             Task::Compact => (Outgoing::typed(&ThreadCompactStartParams::new(thread_id))?, TurnKind::Announced),
         };
         setup.restore(client, thread_id).await?;
-        Ok(TurnStart { model: Some(setup.model()), ..TurnStart::new(request, kind) })
+        Ok((TurnStart { model: Some(setup.model()), ..TurnStart::new(request, kind) }, None))
     }
 }
 

@@ -9,13 +9,18 @@ use super::{RunBuilder, prompt::Prompt};
 use crate::{
     Error, ErrorKind, Outcome, Result,
     driver::AnswerCheck,
-    engine::Repairs,
+    engine::{Repairs, TurnStart},
+    input::Pieces,
     output::out_of_range,
     policy::printable,
-    protocol::{TextUserInput, UserInput},
+    protocol::{TextUserInput, ThreadInjectItemsParams, UserInput},
+    rpc::Outgoing,
 };
 
-/// A parser's error may quote the answer, which is not to come back at length with the user's authority.
+/// The problem may quote the answer, and so a stranger's text. It therefore goes as a tool's output, and not in here.
+const ASK_AGAIN: &str = "Your final answer was not accepted, and the text named \"problem\" above says why. Answer again, \
+    with only JSON that fits the schema.";
+
 const LONGEST_FEEDBACK_CHARS: usize = 1000;
 
 /// The final answer of a run as a value, and the rest of its outcome.
@@ -63,6 +68,8 @@ impl<T: DeserializeOwned + 'static> RunBuilder<Output<T>> {
     /// Each attempt is a turn of the same run, with its settings, and within its timeout and budgets. The outcome adds
     /// them up. Between two, the events have [`Abandoned`](crate::Event::Abandoned) and
     /// [`Retrying`](crate::Event::Retrying).
+    ///
+    /// While a [goal](crate::Session::set_goal) is active, the run fails with [`ErrorKind::InvalidInput`].
     pub fn repair(mut self, attempts: u32) -> Self {
         self.spec.expected.iter_mut().for_each(|expected| expected.repairs = Some(attempts));
         self
@@ -90,6 +97,10 @@ impl Expected {
         self.schema.clone()
     }
 
+    pub(super) fn may_ask_again(&self) -> bool {
+        self.repairs.is_some_and(|attempts| attempts > 0)
+    }
+
     pub(super) fn check(&self) -> AnswerCheck {
         let schema = self.schema.as_ref().ok().filter(|_| self.repairs.is_some());
         let ranges: Option<Value> = schema.and_then(|schema| serde_json::from_str(schema.get()).ok());
@@ -105,17 +116,15 @@ impl Expected {
 
     /// `first` is the run's own prompt, whose settings and schema each further one has.
     pub(super) fn repairs(self, mut first: Prompt) -> Option<Repairs> {
-        first.params.input.clear();
+        (first.params.input, first.params.additional_context) =
+            (vec![UserInput::Text(TextUserInput::new(ASK_AGAIN))], None);
         Some(Repairs::new(self.repairs?, move |fault| {
             // Only a check that panicked has no source, and the model can't mend that.
             let problem = fault.source().ok_or_else(|| fault.clone())?.to_string();
             let problem: String = printable(&problem).chars().take(LONGEST_FEEDBACK_CHARS).collect();
-            let text = format!(
-                "Your final answer was not accepted: {problem}\nAnswer again, with only JSON that fits the schema."
-            );
-            let mut prompt = first.clone();
-            prompt.params.input.push(UserInput::Text(TextUserInput::new(text)));
-            prompt.turn_start()
+            let problem =
+                ThreadInjectItemsParams::new(Pieces::one("problem", &problem).items(), &first.params.thread_id);
+            Ok(TurnStart { preceded_by: Some(Outgoing::typed(&problem)?), ..first.turn_start()? })
         }))
     }
 }

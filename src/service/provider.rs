@@ -26,8 +26,10 @@ const MAX_RETRIES: u32 = 100;
 ///
 /// A string converts into the provider of that id in Codex's configuration, which takes no settings here.
 ///
-/// The key, the headers' values and the URL's query are [never stored](crate::guide::configuration#secrets). Mistakes
-/// fail [`start`](crate::SessionBuilder::start) with [`InvalidInput`](crate::ErrorKind::InvalidInput).
+/// This crate [never stores](crate::guide::configuration#secrets) the key, the headers' values or the URL's query.
+/// Codex does write the URL into its record of the thread when a request fails, so prefer a key or a header to a query.
+///
+/// Mistakes fail [`start`](crate::SessionBuilder::start) with [`InvalidInput`](crate::ErrorKind::InvalidInput).
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Provider {

@@ -33,6 +33,9 @@ pub struct SessionBuilder {
     policy: Option<Arc<dyn Policy>>,
     tools: Vec<Tool>,
     inherits: bool,
+    /// Whether this builder named them, unlike the reference that it started from.
+    names_model: bool,
+    names_provider: bool,
     last_turn: Option<String>,
     log_bytes: Option<usize>,
 }
@@ -50,6 +53,8 @@ impl SessionBuilder {
             policy: None,
             tools: Vec::new(),
             inherits: false,
+            names_model: false,
+            names_provider: false,
             last_turn: None,
             log_bytes: None,
         }
@@ -160,6 +165,7 @@ impl SessionBuilder {
     /// Codex 0.166 refuses every run unless this is also the provider that it was started with.
     pub fn provider(mut self, provider: impl Into<Provider>) -> Self {
         let Provider { id, endpoint } = provider.into();
+        self.names_provider = true;
         (self.settings.provider, self.settings.endpoint) = (Some(id), endpoint);
         self
     }
@@ -177,7 +183,7 @@ impl SessionBuilder {
     ///
     /// It counts as the user's configuration: it can't widen the set-up, and what this builder names comes first. It is
     /// read again on each resume. Its `projects` are not loaded, and a hook in it that could answer in the policy's
-    /// place is refused.
+    /// place is refused. On a resume or a fork, another profile's model and provider replace the reference's.
     pub fn profile(mut self, name: impl Into<String>) -> Self {
         self.settings.profile = Some(name.into());
         self
@@ -215,6 +221,7 @@ impl SessionBuilder {
 
     /// Applies every option that is set, over those given so far.
     pub fn options(mut self, options: Options) -> Self {
+        self.names_model |= options.model.is_some();
         self.settings.options = options.or(&self.settings.options);
         self
     }
@@ -297,7 +304,14 @@ impl SessionBuilder {
     /// - [`ErrorKind::ThreadNotFound`], [`ErrorKind::ThreadInUse`], [`ErrorKind::Busy`]: the thread to resume is missing,
     ///   held by another process, or open on this client already.
     pub async fn start(self) -> Result<Session> {
-        let Self { client, mut origin, mut settings, policy, tools, inherits, last_turn, log_bytes } = self;
+        let Self { client, mut origin, mut settings, policy, tools, inherits, last_turn, log_bytes, .. } = self;
+        // `Prepared::new` fills these in again, from the new profile or else from the reference.
+        if origin.source().is_some_and(|source| source.settings.profile != settings.profile) {
+            settings.options.model.take_if(|_| !self.names_model);
+            if !self.names_provider {
+                (settings.provider, settings.endpoint) = (None, None);
+            }
+        }
         if let Origin::Fork(source) = &mut origin {
             source.last_turn = last_turn;
         } else if last_turn.is_some() {

@@ -116,7 +116,8 @@ impl Session {
     }
 
     /// Records the workspace for a run that has claimed the session and is yet to be launched, and again when it ends.
-    pub(crate) async fn record(&self, run: RunHandle) -> Result<Option<Recorded>> {
+    /// `follows_text` says that untrusted text is added to the conversation before its turn.
+    pub(crate) async fn record(&self, run: RunHandle, follows_text: bool) -> Result<Option<Recorded>> {
         let Some(checkpoints) = self.0.checkpoints.get() else { return Ok(None) };
         checkpoints.catch_up().await;
         self.settle_undo().await?;
@@ -125,7 +126,7 @@ impl Session {
         let (ledger, turn) = (checkpoints.ledger.clone(), run.clone());
         let note = async move {
             let Some(turn_id) = turn.turn_id_once_known().await else { return Ok(()) };
-            ledger.with(move |ledger| ledger.started(turn_id)).await
+            ledger.with(move |ledger| ledger.started(turn_id, follows_text)).await
         };
         let (ledger, noted) = (checkpoints.ledger.clone(), note.boxed().shared());
         let record = noted.clone().then(async move |_| {

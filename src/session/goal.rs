@@ -2,7 +2,7 @@
 
 use crate::{
     Error, ErrorKind, Result, Session,
-    protocol::{ThreadGoal, ThreadGoalClearParams, ThreadGoalGetParams, ThreadGoalSetParams},
+    protocol::{ThreadGoal, ThreadGoalClearParams, ThreadGoalGetParams, ThreadGoalSetParams, ThreadGoalStatus},
 };
 
 /// What Codex is to work towards, for [`Session::set_goal`]. A string converts into one.
@@ -62,6 +62,16 @@ impl Session {
     /// The thread's goal, with its status and what it has used.
     pub async fn goal(&self) -> Result<Option<ThreadGoal>> {
         Ok(self.client().request(ThreadGoalGetParams::new(self.id())).await?.goal)
+    }
+
+    /// For a run that needs further turns: Codex begins a goal's turn the moment that one ends.
+    pub(crate) async fn ensure_no_active_goal(&self) -> Result<()> {
+        if self.setup().has_goals() && self.goal().await?.is_some_and(|goal| goal.status == ThreadGoalStatus::Active) {
+            let message = "a run can't `repair` while a goal is active, since the goal's turn would come first. Call \
+                           `Session::clear_goal`, or drop `repair`";
+            return Err(Error::new(ErrorKind::InvalidInput, message));
+        }
+        Ok(())
     }
 
     /// Removes the thread's goal, if it has one. A turn that is under way goes on.

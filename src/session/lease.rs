@@ -11,6 +11,7 @@ use crate::{
     protocol::{Method, ThreadForkParams, ThreadResumeParams, ThreadStartParams},
     rpc::{Outgoing, bad_reply, text_at},
     tool::Tools,
+    transport::Keys,
 };
 
 /// What a thread's requests are decided by, and where its events are kept.
@@ -20,6 +21,7 @@ pub(crate) struct Attach {
     pub(crate) log: Option<Log>,
     pub(crate) cwd: PathBuf,
     pub(crate) reach: Reach,
+    pub(crate) keys: Keys,
 }
 
 /// A subscription to a thread. Dropping it stops the thread's work and lets the thread go.
@@ -99,6 +101,7 @@ impl Client {
         let opening = Opening {
             cwd: attach.cwd,
             reach: attach.reach,
+            keys: attach.keys,
             resumes,
             traced: tracer.is_some(),
             logged: handlers.log.is_some(),

@@ -13,7 +13,7 @@ use crate::{
     rpc::Lane,
     setup::{Codex, InForce, Known, Origin, Prepared, Settings, ThreadRequest},
     tool::Tools,
-    transport::Launch,
+    transport::{Keys, Launch},
 };
 
 pub(super) struct Opening {
@@ -29,8 +29,8 @@ impl Opening {
         let home = settings.checkpoints.then(|| client.local_home("a checkpoint")).transpose()?;
         let forked_from = if let Origin::Fork(source) = &origin { Some(source.thread_id.clone()) } else { None };
         let is_new = matches!(origin, Origin::New);
-        let prepared = prepare(client, origin, settings, &self.tools, self.policy.is_some()).await?;
-        let (lease, in_force) = prepared.while_proving(client, self.open_thread(&prepared)).await?;
+        let (prepared, keys) = prepare(client, origin, settings, &self.tools, self.policy.is_some()).await?;
+        let (lease, in_force) = prepared.while_proving(client, self.open_thread(&prepared, keys)).await?;
         let session = Session::new(lease, prepared.finish(client, in_force).await?);
         session.prepare_to_reopen(client, is_new).await?;
         if let Some(home) = home {
@@ -39,11 +39,11 @@ impl Opening {
         Ok(session)
     }
 
-    async fn open_thread(&self, prepared: &Prepared) -> Result<(ThreadLease, InForce)> {
+    async fn open_thread(&self, prepared: &Prepared, keys: Keys) -> Result<(ThreadLease, InForce)> {
         match prepared.request() {
-            ThreadRequest::Start(params) => self.send(params, prepared).await,
-            ThreadRequest::Resume(params) => self.send(params, prepared).await,
-            ThreadRequest::Fork(params) => self.send(params, prepared).await,
+            ThreadRequest::Start(params) => self.send(params, prepared, keys).await,
+            ThreadRequest::Resume(params) => self.send(params, prepared, keys).await,
+            ThreadRequest::Fork(params) => self.send(params, prepared, keys).await,
         }
     }
 
@@ -51,29 +51,30 @@ impl Opening {
         &self,
         params: M,
         to: &Prepared,
+        keys: Keys,
     ) -> Result<(ThreadLease, InForce)> {
         let (policy, tools) = (self.policy.clone(), self.tools.clone());
-        let attach = Attach { policy, tools, log: self.log.clone(), cwd: to.cwd().to_owned(), reach: to.reach() };
+        let attach = Attach { policy, tools, log: self.log.clone(), cwd: to.cwd().to_owned(), reach: to.reach(), keys };
         self.client.open_thread(params, attach).await.map(|(lease, reply)| (lease, reply.into()))
     }
 }
 
-/// Looks and plans, and fails if the session would have no login.
+/// Looks and plans, and fails if the session would have no login. Also gives the session's own keys.
 pub(super) async fn prepare(
     client: &Client,
     origin: Origin,
     settings: Settings,
     tools: &Tools,
     has_policy: bool,
-) -> Result<Prepared> {
+) -> Result<(Prepared, Keys)> {
     let prepared = Prepared::new(client, origin, settings, tools.specs(), has_policy);
     let (prepared, signed_in) = join(prepared, client.ensure_signed_in()).await;
     let prepared = prepared?;
-    client.provide_for(&prepared.config())?;
+    let keys = client.provide_for(&prepared.config())?;
     if !prepared.provider_has_own_login() {
         signed_in?;
     }
-    Ok(prepared)
+    Ok((prepared, keys))
 }
 
 impl Codex for Client {

@@ -93,7 +93,8 @@ impl Session {
         let (handlers, options) = (self.0.lease.handlers(), settings.options.clone());
         let source = Source { thread_id: self.id().to_owned(), settings: settings.clone(), last_turn: None };
         let has_policy = handlers.policy.is_some();
-        let prepared = prepare(codex, Origin::Resume(source), settings, &handlers.tools, has_policy).await?;
+        let (prepared, keys) = prepare(codex, Origin::Resume(source), settings, &handlers.tools, has_policy).await?;
+        codex.connection().with(|engine| engine.add_keys(self.id(), &keys));
         let ThreadRequest::Resume(params) = prepared.request() else { unreachable!("its origin is a resume") };
 
         let had_run = self.with_state(|state, _| state.current_run().is_some())?;

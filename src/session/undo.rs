@@ -31,7 +31,7 @@ const AGENTS_PAUSE: Duration = Duration::from_millis(20);
 /// # Errors
 ///
 /// - [`ErrorKind::Conflict`]: somebody has changed a file that it would restore, or the run moved an unrecorded file
-///   onto one. The message names the files.
+///   onto one. The message names the files. Or the run's [untrusted](crate::Input::untrusted) text would stay.
 /// - [`ErrorKind::NoCheckpoint`]: the conversation has no turn left, or one that ran without checkpoints.
 /// - [`ErrorKind::Busy`]: a run is under way.
 /// - [`ErrorKind::Unsupported`]: the session is ephemeral, or the experimental API is off.
@@ -51,7 +51,7 @@ impl Undo {
     }
 
     /// Restores files even where that loses later changes, or a file that the run moved onto them. A turn with no
-    /// checkpoint leaves the conversation, and its files stay.
+    /// checkpoint leaves the conversation, and its files stay. So does untrusted text that can't be taken back.
     pub fn force(mut self) -> Self {
         self.force = true;
         self

@@ -62,7 +62,7 @@ pub(crate) struct Prepared {
 }
 
 impl Origin {
-    fn source(&self) -> Option<&Source> {
+    pub(crate) fn source(&self) -> Option<&Source> {
         match self {
             Self::New => None,
             Self::Resume(source) | Self::Fork(source) => Some(source),
@@ -106,6 +106,16 @@ impl Prepared {
         }
 
         let facts = look(codex, &settings, has_policy).await?;
+        if let Some(Source { settings: stored, .. }) =
+            origin.source().filter(|it| it.settings.profile != settings.profile)
+        {
+            let of_profile = |key| facts.named_config.get(&[key]).and_then(Value::as_str).map(str::to_owned);
+            settings.options.model = settings.options.model.or(of_profile("model")).or(stored.options.model.clone());
+            settings.provider = settings.provider.or(of_profile("model_provider"));
+            if settings.provider.is_none() {
+                (settings.provider, settings.endpoint) = (stored.provider.clone(), stored.endpoint.clone());
+            }
+        }
         let (is_new_thread, random) = (origin.source().is_none(), RandomState::new().hash_one(()));
         let plan = plan(&settings, &facts, Occasion { has_policy, is_new_thread, random })?;
         settings.cwd.clone_from(&plan.cwd);

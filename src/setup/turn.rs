@@ -18,6 +18,7 @@ use super::{
 use crate::{
     Approval, Effort, Options, Result, Version,
     engine::Bounds,
+    input::TextLimits,
     protocol::{
         self, ApprovalsReviewer, AskForApproval, CollaborationMode, ModeKind, ModelListParams, Personality,
         ReasoningSummary, ThreadSettingsUpdateParams, TurnStartParams, UserInput,
@@ -27,6 +28,10 @@ use crate::{
 
 /// From about this release, Codex stores the last run's setting for reasoning summaries, and a resume has it.
 const STORES_THE_SUMMARY: Version = Version::new(0, 166, 0);
+
+/// Earlier releases put a turn's untrusted context in the user's role. This one sends it as the output of no call, which
+/// providers other than OpenAI may refuse.
+const CONTEXT_IS_A_TOOLS_OUTPUT: Version = Version::new(0, 177, 0);
 
 /// An open session's settings.
 ///
@@ -38,7 +43,8 @@ pub(crate) struct Setup {
     unnamed: Unnamed,
     experimental: bool,
     has_goals: bool,
-    tool_output_token_limit: Option<usize>,
+    text_limits: TextLimits,
+    takes_text_with_a_turn: bool,
     hidden: BTreeSet<PathBuf>,
     /// Commands use it for as long as the session lives.
     _git_view: Option<GitView>,
@@ -121,7 +127,14 @@ impl Setup {
         let has_goals = !plan.features_off.contains(&"goals") && user.features.get("goals") != Some(&false.into());
         let setup = Self {
             has_goals: has_goals && !settings.ephemeral,
-            tool_output_token_limit: user.tool_output_token_limit,
+            text_limits: TextLimits {
+                tool_output: user.tool_output_token_limit,
+                context_window: user.model_context_window,
+                auto_compact: user.model_auto_compact_token_limit,
+            },
+            takes_text_with_a_turn: experimental
+                && facts.version >= CONTEXT_IS_A_TOOLS_OUTPUT
+                && now.provider == "openai",
             state: Mutex::new(State { options: settings.options.clone(), lingering, catalogue: Vec::new() }),
             settings,
             sandboxes: plan.sandboxes,
@@ -213,8 +226,13 @@ impl Setup {
         self.has_goals
     }
 
-    pub(crate) fn tool_output_token_limit(&self) -> Option<usize> {
-        self.tool_output_token_limit
+    pub(crate) fn text_limits(&self) -> TextLimits {
+        self.text_limits
+    }
+
+    /// Whether untrusted text can be part of its turn, so that it goes when the turn is undone or never begins.
+    pub(crate) fn takes_text_with_a_turn(&self) -> bool {
+        self.takes_text_with_a_turn
     }
 
     pub(crate) fn cwd(&self) -> &Path {

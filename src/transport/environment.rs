@@ -83,6 +83,8 @@ pub(crate) struct Environment {
     pub(super) secrets: Vec<String>,
     /// Those that providers and MCP servers are sent, and may quote.
     pub(crate) keys: Keys,
+    /// Those of all sessions, which no frame is masked with. Codex's standard error is.
+    pub(crate) session_keys: Keys,
     /// Whether the program is a script or a shim, which may give Codex more variables.
     pub(crate) is_wrapped: bool,
 }
@@ -133,7 +135,8 @@ impl Environment {
         // A shim is a link to its version manager.
         let is_codex = |path: PathBuf| path.file_stem().is_some_and(|name| name == "codex");
         let is_wrapped = wrapper.is_some() || !program.canonicalize().is_ok_and(is_codex);
-        let environment = Self { variables, added, withheld, secrets, keys: Keys::default(), is_wrapped };
+        let (keys, session_keys) = Default::default();
+        let environment = Self { variables, added, withheld, secrets, keys, session_keys, is_wrapped };
         let stored = home.and_then(|home| stored_key(&home));
         let logins = stored.as_deref().into_iter().chain(environment.variable("CODEX_ACCESS_TOKEN"));
         logins.chain(needs.keys(|name| environment.variable(name))).for_each(|key| environment.keys.add(key));

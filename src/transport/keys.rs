@@ -9,20 +9,35 @@ use std::{
 };
 
 use memchr::{memchr, memmem::Finder, memrchr};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::io::{AsyncRead, ReadBuf};
 
 /// Enough of a line to tell the reply to `config/read`.
 const HEAD_BYTES: usize = 48;
 
-/// The keys of one connection, the longest first. Clones share them. Each costs one search of all that Codex sends.
+/// Members whose values are the protocol's own words, as are those that hold ids.
+const NAMING_MEMBERS: [&str; 10] =
+    ["availableDecisions", "codexErrorInfo", "id", "kind", "method", "mode", "model", "phase", "status", "type"];
+
+/// Members whose contents a model or a server chose, names and all.
+const FOREIGN_MEMBERS: [&str; 3] = ["_meta", "arguments", "structuredContent"];
+
+/// The keys of a connection or of a session, the longest first. Clones share them. Each costs one search of what is masked.
 #[derive(Clone, Default)]
 pub(crate) struct Keys(Arc<RwLock<Vec<Finder<'static>>>>);
 
 impl Keys {
-    /// Takes a key, or a header's value such as `Bearer <key>`.
+    /// Takes a key, or a value that has some among its parts, such as `Bearer <key>`, a cookie or a PEM file.
     pub(crate) fn add(&self, text: &str) {
-        let Some(key) = text.split_whitespace().next_back().filter(|key| !is_stand_in(key)) else { return };
+        let pairs = text.split(|c: char| c.is_whitespace() || c == ';');
+        let values = pairs.clone().filter_map(|pair| Some(pair.split_once('=')?.1));
+        let parts: Vec<_> = text.split_whitespace().chain(pairs).chain(values).filter(|it| !is_stand_in(it)).collect();
+        // A passphrase has only short words.
+        let whole = Some(text.trim()).filter(|whole| parts.is_empty() && !is_stand_in(whole));
+        parts.into_iter().chain(whole).for_each(|key| self.add_one(key));
+    }
+
+    fn add_one(&self, key: &str) {
         let quoted = json!(key).to_string();
         let in_json = &quoted[1..quoted.len() - 1];
         let mut keys = self.0.write().unwrap_or_else(PoisonError::into_inner);
@@ -35,13 +50,23 @@ impl Keys {
         keys.sort_by_key(|key| Reverse(key.needle().len()));
     }
 
-    /// Takes over the keys of an earlier connection, since what Codex stored then may be read back.
+    /// Takes over other keys, such as those of an earlier connection: what Codex stored then may be read back.
     pub(crate) fn add_all(&self, earlier: &Self) {
         let mut all = earlier.all().clone();
         let mut keys = self.0.write().unwrap_or_else(PoisonError::into_inner);
         all.retain(|key| keys.iter().all(|known| known.needle() != key.needle()));
         keys.append(&mut all);
         keys.sort_by_key(|key| Reverse(key.needle().len()));
+    }
+
+    pub(crate) fn remove_all(&self, others: &Self) {
+        let others = others.all();
+        let mut keys = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        keys.retain(|key| others.iter().all(|other| other.needle() != key.needle()));
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.all().is_empty()
     }
 
     pub(super) fn longest(&self) -> usize {
@@ -60,8 +85,39 @@ impl Keys {
         }
     }
 
+    /// The frame with the keys masked in its text, if it has any. Whoever chose them can't garble the protocol's names.
+    pub(crate) fn mask_frame(&self, line: &str) -> Option<String> {
+        if self.all().iter().all(|key| key.find(line.as_bytes()).is_none()) {
+            return None;
+        }
+        let Ok(mut frame) = serde_json::from_str(line) else {
+            let mut bytes = line.as_bytes().to_vec();
+            self.mask(&mut bytes);
+            return Some(String::from_utf8_lossy(&bytes).into_owned());
+        };
+        let decoded = |key: &Finder<'_>| serde_json::from_slice(&[b"\"", key.needle(), b"\""].concat()).ok();
+        mask_text(&mut frame, &Vec::from_iter(self.all().iter().filter_map(decoded)), true);
+        Some(frame.to_string())
+    }
+
     fn all(&self) -> RwLockReadGuard<'_, Vec<Finder<'static>>> {
         self.0.read().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+fn mask_text(value: &mut Value, keys: &[String], is_protocol: bool) {
+    match value {
+        Value::String(text) => keys.iter().for_each(|key| *text = text.replace(key, &"*".repeat(key.len()))),
+        Value::Array(items) => items.iter_mut().for_each(|item| mask_text(item, keys, is_protocol)),
+        Value::Object(members) => {
+            for (name, member) in members {
+                let holds_names = NAMING_MEMBERS.contains(&&**name) || name.ends_with("Id") || name.ends_with("Ids");
+                if !(is_protocol && holds_names) || member.is_object() {
+                    mask_text(member, keys, is_protocol && !FOREIGN_MEMBERS.contains(&&**name));
+                }
+            }
+        }
+        _ => {}
     }
 }
 

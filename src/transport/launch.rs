@@ -90,7 +90,8 @@ impl Launch {
         else {
             unreachable!("all three streams are piped");
         };
-        let stderr = Stderr::drain(stderr, environment.secrets.clone(), environment.keys.clone());
+        let keys = [environment.keys.clone(), environment.session_keys.clone()];
+        let stderr = Stderr::drain(stderr, environment.secrets.clone(), keys);
         let process = Process::new(child, tree, stderr, environment);
         Ok(Transport { process: Some(process), ..Transport::new(stdout, stdin) })
     }

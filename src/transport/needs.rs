@@ -16,6 +16,20 @@ const GOOGLE: &[&str] = &["CLOUDSDK_", "GCE_METADATA_", "GOOGLE_APPLICATION_CRED
 
 const AWS_KEYS: [&str; 3] = ["AWS_BEARER_TOKEN_BEDROCK", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
 
+/// The words of a name that mean a key, and how other such words end, as `PGPASSWORD` does.
+const KEY_WORDS: [&str; 10] =
+    ["AUTH", "AUTHORIZATION", "BEARER", "COOKIE", "JWT", "PASS", "PAT", "SIG", "SIGNATURE", "WEBHOOK"];
+const KEY_ENDINGS: [&str; 6] = ["KEY", "PASSPHRASE", "PASSWD", "PASSWORD", "SECRET", "TOKEN"];
+
+/// The last words of names that say something about a key, and hold none.
+#[rustfmt::skip]
+const ABOUT_A_KEY: [&str; 16] = [
+    "DIR", "ENDPOINT", "FILE", "HOST", "LIMIT", "METHOD", "MODE", "NAME", "PATH", "PREFIX", "PROVIDER", "SCHEME", "TTL",
+    "TYPE", "USER", "USERNAME",
+];
+
+const SWITCHES: [&str; 10] = ["", "0", "1", "false", "no", "none", "off", "on", "true", "yes"];
+
 /// A shell sets these by itself.
 const SHELL_VARS: [&str; 3] = ["OLDPWD", "PWD", "SHLVL"];
 
@@ -61,13 +75,11 @@ impl Needs {
                     self.names.extend(names.map(Into::into));
                 }
                 ("http_headers" | "query_params" | "env", _) => {
-                    self.keys.extend(texts(value).filter_map(|(name, text)| key_in(name, text)).map(Into::into));
+                    let keys_in = if key == "env" { keys_in_variable } else { keys_in_header };
+                    self.keys.extend(texts(value).flat_map(|(name, text)| keys_in(name, text)).map(Into::into));
                 }
                 ("base_url" | "url", Value::String(url)) => {
-                    let query = url.split_once('?').into_iter().flat_map(|(_, query)| query.split('&'));
-                    let in_query =
-                        query.filter_map(|pair| pair.split_once('=').and_then(|(name, it)| key_in(name, it)));
-                    self.keys.extend(url_login(url).into_iter().chain(in_query).map(Into::into));
+                    self.keys.extend(keys_in_url(url).into_iter().map(Into::into))
                 }
                 ("model_provider", Value::String(id)) => self.add_built_in(id),
                 ("model_providers", _) => members(value).for_each(|(id, provider)| self.add_provider(id, provider)),
@@ -107,12 +119,16 @@ impl Needs {
 
     /// The keys, given the values of variables.
     pub(crate) fn keys<'a>(&'a self, variable: impl Fn(&str) -> Option<&'a str>) -> Vec<&'a str> {
+        self.keys.iter().map(String::as_str).chain(self.keys_in_variables(variable)).collect()
+    }
+
+    /// Those of the keys that the configuration only names.
+    pub(crate) fn keys_in_variables<'a>(&self, variable: impl Fn(&str) -> Option<&'a str>) -> Vec<&'a str> {
         let in_headers = self.header_variables.iter().filter_map(|(header, name)| {
             let value = variable(name)?;
-            key_in(header, value).or(key_in(name, value))
+            Some([keys_in_header(header, value), keys_in_variable(name, value)].concat())
         });
-        let in_variables = self.key_variables.iter().filter_map(|name| variable(name));
-        self.keys.iter().map(String::as_str).chain(in_variables).chain(in_headers).collect()
+        self.key_variables.iter().filter_map(|name| variable(name)).chain(in_headers.flatten()).collect()
     }
 
     /// These providers sign in through their cloud's own library.
@@ -158,38 +174,38 @@ fn texts(table: &Value) -> impl Iterator<Item = (&str, &str)> {
     members(table).filter_map(|(key, value)| Some((key, value.as_str()?)))
 }
 
-/// The key in a header or a variable. Others hold a title, a model's name or a path, which must not be masked.
-fn key_in<'a>(name: &str, value: &'a str) -> Option<&'a str> {
-    if value.contains("://") {
-        return url_login(value);
-    }
-    // These hold nothing else, whatever it looks like.
-    if ["authorization", "api-key"].iter().any(|header| name.eq_ignore_ascii_case(header)) {
-        return Some(value);
-    }
-    let path = Path::new(value);
-    if path.has_root() || path.extension().is_some_and(|extension| extension.len() <= 4) {
-        return None;
-    }
-    let is_named = ["auth", "cookie", "sig"].iter().any(|word| name.to_ascii_lowercase().contains(word));
-    let is_random = words(value).any(|word| word.len() >= 16 && word.contains(|c: char| c.is_ascii_digit()));
-    (is_named || is_random || looks_secret(name.as_ref()) || looks_secret(value.as_ref())).then_some(value)
+/// The keys in a server's variable. Its form tells nothing, since a commit's id looks like a key.
+fn keys_in_variable<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
+    let in_url = if value.contains("://") { keys_in_url(value) } else { Vec::new() };
+    is_named_as_key(name, value).then_some(value).into_iter().chain(in_url).collect()
 }
 
-#[cfg(test)]
-mod tests {
-    use serde_json::json;
+/// The keys in a header or a query's parameter. Others hold a title, a model's name or a path, which must not be masked.
+fn keys_in_header<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
+    let path = Path::new(value);
+    let is_place = value.contains("://") || path.has_root() || path.extension().is_some_and(|it| it.len() <= 4);
+    let is_random = words(value).any(|word| word.len() >= 16 && word.contains(|c: char| c.is_ascii_digit()));
+    if !is_place && (is_random || looks_secret(value.as_ref())) { vec![value] } else { keys_in_variable(name, value) }
+}
 
-    use super::Needs;
+fn keys_in_url(url: &str) -> Vec<&str> {
+    let query = url.split_once('?').into_iter().flat_map(|(_, query)| query.split('&'));
+    let in_query = query.filter_map(|pair| pair.split_once('=')).flat_map(|(name, value)| keys_in_header(name, value));
+    url_login(url).into_iter().chain(in_query).collect()
+}
 
-    #[test]
-    fn of_an_mcp_servers_variables_only_keys_are_keys() {
-        let env = json!({
-            "A_TOKEN": "one", "DATABASE": "postgres://me:two@host/db", "KEY_FILE": "/etc/key", "MODE": "production",
-            "CREDENTIALS": "credentials.json",
-        });
-        let mut needs = Needs::default();
-        needs.add(&json!({"mcp_servers": {"m": {"env": env}}, "shell_environment_policy": {"set": {"a_token": "x"}}}));
-        assert_eq!(needs.keys(|_| None), ["one", "me:two"]);
-    }
+/// Whether the name says that the value is a key, as `API_TOKEN` does and `MAX_TOKENS` or `AUTH_MODE` does not.
+fn is_named_as_key(name: &str, value: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty()).collect();
+    let means_a_key = |word: &&str| match word.strip_suffix('S').filter(|_| *word != "PASS").unwrap_or(word) {
+        "TOKEN" => value.len() >= 8 || value.parse::<u32>().is_err(),
+        "CREDENTIAL" => !value.ends_with(".json"),
+        word => KEY_WORDS.contains(&word) || KEY_ENDINGS.iter().any(|ending| word.ends_with(ending)),
+    };
+    let is_about_a_key = matches!(words[..], [.., "AUTH" | "TOKEN", "URL"])
+        || words.last().is_some_and(|last| ABOUT_A_KEY.contains(last));
+    words.iter().any(means_a_key)
+        && !is_about_a_key
+        && !SWITCHES.iter().any(|switch| value.eq_ignore_ascii_case(switch))
 }

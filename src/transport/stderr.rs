@@ -28,7 +28,11 @@ pub(super) struct Stderr {
 }
 
 impl Stderr {
-    pub(super) fn drain(mut pipe: impl AsyncRead + Send + Unpin + 'static, secrets: Vec<String>, keys: Keys) -> Self {
+    pub(super) fn drain(
+        mut pipe: impl AsyncRead + Send + Unpin + 'static,
+        secrets: Vec<String>,
+        keys: [Keys; 2],
+    ) -> Self {
         let tail = Arc::new(Mutex::new(Tail { keys, ..Tail::new(secrets) }));
         let shared = Arc::clone(&tail);
         let drain = async move {
@@ -57,20 +61,20 @@ struct Tail {
     bytes: VecDeque<u8>,
     /// Longest first, so that one which contains another is replaced whole.
     secrets: Vec<String>,
-    /// More secrets, which sessions add to.
-    keys: Keys,
+    /// More secrets, which are added to as sessions open: the connection's, and the sessions' own.
+    keys: [Keys; 2],
     is_cut: bool,
 }
 
 impl Tail {
     fn new(mut secrets: Vec<String>) -> Self {
         secrets.sort_by_key(|secret| Reverse(secret.len()));
-        Self { bytes: VecDeque::new(), secrets, keys: Keys::default(), is_cut: false }
+        Self { bytes: VecDeque::new(), secrets, keys: Default::default(), is_cut: false }
     }
 
     /// The cut may fall inside a secret, which is then unrecognizable: this much more is kept, and never shown.
     fn margin(&self) -> usize {
-        self.secrets.first().map_or(0, String::len).max(self.keys.longest())
+        self.keys.iter().map(Keys::longest).fold(self.secrets.first().map_or(0, String::len), usize::max)
     }
 
     fn push(&mut self, chunk: &[u8]) {
@@ -84,7 +88,7 @@ impl Tail {
         let raw = String::from_utf8_lossy(self.bytes.make_contiguous()).into_owned();
         let text = self.secrets.iter().fold(plain(&raw), |text, secret| text.replace(&plain(secret), "[redacted]"));
         let mut bytes = text.into_bytes();
-        self.keys.mask(&mut bytes);
+        self.keys.iter().for_each(|keys| keys.mask(&mut bytes));
         let text = String::from_utf8_lossy(&bytes);
         if !self.is_cut {
             return text.trim().to_owned();

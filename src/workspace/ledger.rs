@@ -54,6 +54,9 @@ struct Run {
     /// The further turns in which it repaired its answer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     repairs: Vec<String>,
+    /// Untrusted text was added to the conversation before its turn, and stays if that is where it is cut.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    follows_text: bool,
     file: u64,
     end: End,
 }
@@ -125,10 +128,10 @@ impl Ledger {
     }
 
     /// Notes that the run has become a turn.
-    pub(crate) fn started(&self, turn: String) -> Result<()> {
+    pub(crate) fn started(&self, turn: String, follows_text: bool) -> Result<()> {
         let (_lock, mut index) = (self.recorder.lock()?, self.index()?);
         let file = index.next_file();
-        index.runs.push(Run { turn, repairs: Vec::new(), file, end: End::Open });
+        index.runs.push(Run { turn, repairs: Vec::new(), follows_text, file, end: End::Open });
         index.runs.drain(..index.runs.len().saturating_sub(MAX_RUNS));
         self.save(&index)
     }
@@ -213,6 +216,11 @@ impl Ledger {
     }
 
     fn plan(&self, index: &Index, Undoing { turns, force }: &Undoing) -> Result<Vec<Change>> {
+        if !force && index.runs.iter().any(|run| run.follows_text && Some(&run.turn) == turns.first()) {
+            let message = "the run's untrusted text would stay in the conversation, since this Codex or provider takes it \
+                           only before the turn. Nothing was changed. Undo `since` an earlier turn, or with `force`";
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
         let mut all = Vec::new();
         for turn in turns {
             let run = index.runs.iter().find(|run| run.turn == *turn);

@@ -105,7 +105,7 @@ mod tests {
         let [home, folder] = [(); 2].map(|()| tempfile::tempdir().unwrap());
         let mut ledger = Ledger::open(home.path(), &folder.path().canonicalize().unwrap(), &[], &[], "thread").unwrap();
         for turn in 0..8 {
-            ledger.begin().and_then(|()| ledger.started(turn.to_string())).unwrap();
+            ledger.begin().and_then(|()| ledger.started(turn.to_string(), false)).unwrap();
             let noise: Vec<u8> = std::iter::repeat_with(|| fastrand::u8(..)).take(100_000).collect();
             fs::write(folder.path().join("noise"), noise).unwrap();
             ledger.end().unwrap();

@@ -1,5 +1,7 @@
 //! What a run costs, and its budget in money.
 
+use std::time::Duration;
+
 use codex_agent::{
     Client, ErrorKind, Outcome, Price, Prices, Result, Review,
     testing::{FakeCodex, RealCodex, Story},
@@ -69,5 +71,22 @@ async fn a_run_is_interrupted_at_its_budget_and_refused_one_that_cannot_be_kept(
     real.script().turn(|t| t.says("Fine."));
     let review = session.review(Review::Instructions("Look.".into())).await?;
     assert_eq!(review.cost(&prices()).unwrap_err().kind(), ErrorKind::Unsupported);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_provider_that_reports_no_usage_has_no_cost_and_escapes_no_budget() -> Result<()> {
+    let real = RealCodex::builder().every_turn(|t| t.says("Done.").reports_usage(0, 0));
+    let (real, session) = open(real, |session| session).await;
+    assert_eq!(session.run("Go.").await?.cost(&prices()).unwrap_err().kind(), ErrorKind::Unsupported);
+    assert_eq!(session.run("Go.").cost_budget(1e9, &prices()).await.unwrap_err().kind(), ErrorKind::CostBudget);
+    for (run, kind) in [
+        (session.run("Go.").cost_budget(1e9, &prices()), ErrorKind::CostBudget),
+        (session.run("Go.").token_budget(1000), ErrorKind::TokenBudget),
+    ] {
+        real.script().turn(|t| (0..32).fold(t, |t, _| t.says("More.")).stalls());
+        let error = run.timeout(Duration::from_secs(60)).await.unwrap_err();
+        assert!(error.kind() == kind && error.to_string().contains("no usage"), "{error:?}");
+    }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Keys that a provider or an MCP server quotes go no further than the transport.
 
 use codex_agent::{
-    ClientBuilder, SessionBuilder,
+    ClientBuilder, McpServer, Provider, SessionBuilder,
     testing::{Failure, RealCodex},
 };
 use futures::StreamExt;
@@ -79,9 +79,34 @@ async fn a_key_from_a_sessions_own_config_is_sent_and_never_shown() {
         ("experimental_bearer_token", KEY, KEY, "authorization"),
         ("http_headers.api-key", "dummy-in-a-header", "dummy-in-a-header", "api-key"),
         ("env_key", "P", "dummy-from-a-variable", "authorization"),
+        ("http_headers.x-token", "/dummy-with-a-slash.jwt", "/dummy-with-a-slash.jwt", "x-token"),
+        ("http_headers.cookie", "session=dummy-in-a-cookie; theme=dark", "dummy-in-a-cookie", "cookie"),
     ] {
         let session = client.session(real.workspace()).config(format!("model_providers.scripted.{setting}"), value);
-        assert!(header_sent(&real, session, key, header).await.ends_with(key));
+        assert!(header_sent(&real, session, key, header).await.contains(key));
+    }
+}
+
+#[tokio::test]
+async fn a_sessions_key_is_masked_in_its_own_text_alone() {
+    const COMMIT: &str = "0123456789abcdef0123";
+    let text = format!("{KEY} at {COMMIT}");
+    let real = RealCodex::builder().every_turn(|t| t.runs("true").says(&text)).start().await.unwrap();
+    let client = real.client().spawn().await.unwrap();
+    let provider = Provider::compatible(real.model_url()).key(KEY);
+    let provider = provider.header("A-Key", "tokenUsage/updated").header("B-Key", "commandExecution");
+    let tenant = client.session(real.workspace()).provider(provider);
+    let tenant = tenant.mcp_server("m", McpServer::stdio("true").env("COMMIT", COMMIT).optional());
+    let own = format!("{} at {COMMIT}", "*".repeat(KEY.len()));
+    for (builder, expected) in [(tenant, &own), (client.session(real.workspace()), &text)] {
+        let session = builder.start().await.unwrap();
+        let mut run = session.run("Hi").start().await.unwrap();
+        let events: Vec<_> = run.by_ref().collect().await;
+        let outcome = run.await.unwrap();
+        assert_eq!((outcome.text(), outcome.usage().total_tokens), (&**expected, 220));
+        assert!(json!(events).to_string().contains("commandExecution"));
+        session.close().await.unwrap();
+        assert!(json!(client.history(session.id()).await.unwrap()).to_string().contains(expected));
     }
 }
 

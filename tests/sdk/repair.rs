@@ -38,7 +38,8 @@ async fn each_fault_goes_back_to_the_model_in_one_run_with_the_runs_settings() -
     for (request, words) in
         requests[1..].iter().zip(["expected value", "`score` is 9, and must be at most 5", "must be even"])
     {
-        assert!(request.prompt().contains(words), "{}", request.prompt());
+        assert!(request.call_outputs().last().is_some_and(|problem| problem.contains(words)), "{words}");
+        assert_eq!(request.prompt(), requests[1].prompt(), "the prompt must not depend on the answer");
         assert_eq!(request.body()["reasoning"]["effort"], "high");
         assert_eq!(request.body()["text"]["format"], requests[0].body()["text"]["format"]);
     }

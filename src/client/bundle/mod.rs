@@ -14,6 +14,7 @@ use crate::{
     Client, Error, ErrorKind, Result, Session, SessionRef,
     protocol::{Thread, ThreadListParams, ThreadSourceKind},
     sync::unblock,
+    transport::Keys,
 };
 
 const FORMAT: &str = "codex-agent bundle";
@@ -47,7 +48,10 @@ impl Session {
     /// - [`ErrorKind::Unsupported`]: Codex's home is not on this machine, or the experimental API is off.
     pub async fn export(&self) -> Result<Vec<u8>> {
         let (client, reference) = (self.client(), self.reference().portable());
-        let (home, keys) = (client.local_home("an export")?, client.pinned().keys().clone());
+        let home = client.local_home("an export")?;
+        let keys = Keys::default();
+        keys.add_all(client.pinned().keys());
+        client.connection().with(|engine| engine.keys_of(self.id())).iter().for_each(|own| keys.add_all(own));
         let (thread, agents) = (client.thread(self.id()).await?, client.sub_agents(self.id()).await?);
         unblock(move || {
             let mut threads = Reader::new(&home).read_with_agents(&thread, &agents)?;

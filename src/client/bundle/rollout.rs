@@ -137,10 +137,21 @@ impl Rollout {
         memchr::memchr_iter(b'-', self.text.as_bytes()).filter_map(around).filter(|id| starts_like(id, ID))
     }
 
-    /// A provider that refuses a key may quote it, and Codex stores the error.
+    /// A provider that refuses a key may quote it, and Codex stores the error. It adds the request's URL, whose query may
+    /// hold a key that this process never had.
     pub(super) fn mask(&mut self, keys: &Keys) {
         let mut bytes = std::mem::take(&mut self.text).into_bytes();
         keys.mask(&mut bytes);
+        for path in ["/responses?", "/responses/compact?"] {
+            let mut rest = &mut bytes[..];
+            while let Some(at) = memchr::memmem::find(rest, path.as_bytes()) {
+                let query = &mut rest[at + path.len()..];
+                let length = query.iter().take_while(|byte| !b" \"\\".contains(byte)).count();
+                let (query, after) = query.split_at_mut(length);
+                query.fill(b'*');
+                rest = after;
+            }
+        }
         self.text = String::from_utf8_lossy(&bytes).into_owned();
     }
 

@@ -83,6 +83,10 @@ impl SessionState {
         turn.run.as_mut().filter(|_| streamed).map(|run| run.add_reader(self.key, cx))
     }
 
+    pub(in crate::engine) fn own_thread_id(&self) -> &str {
+        &self.threads[OWN].id
+    }
+
     pub(crate) fn current_run(&self) -> Option<TurnKey> {
         self.threads[OWN].turn.as_ref().map(|turn| turn.key)
     }

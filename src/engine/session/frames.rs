@@ -273,7 +273,7 @@ impl SessionState {
             ThreadItem::UserMessage(_) => run.has_unread_text = false,
             ThreadItem::ContextCompaction(_) => {
                 let message = "the run was interrupted because the conversation is full, and compacting it would drop \
-                               the untrusted text. Call `Session::compact`, and run it again";
+                               the untrusted text. Run it in a new session, with a shorter text if this one was new";
                 self.threads[OWN].stop(Error::new(ErrorKind::ContextOverflow, message), cx);
             }
             _ => {}
@@ -299,6 +299,8 @@ impl SessionState {
         }
         if let Some(turn) = self.threads[place].turn.as_mut().filter(|_| scope == Scope::Turn) {
             turn.tally.add_item(&item, bytes);
+            turn.tally.count_live_item(&item);
+            self.note_missing_usage(place, false);
         }
         if let Some(turn) = self.threads[OWN].turn.as_mut().filter(|_| place != OWN) {
             turn.tally.add_changes(&item);
@@ -340,6 +342,14 @@ impl SessionState {
         }
         self.note_work(place, cx);
         self.emit(place, Audience::Run, event, 0, cx);
+    }
+
+    pub(super) fn note_missing_usage(&mut self, place: Place, has_completed: bool) {
+        if self.threads[place].turn.as_ref().is_some_and(|turn| turn.tally.is_usage_overdue(has_completed)) {
+            for listing in [place, OWN] {
+                self.threads[listing].turn.iter_mut().for_each(|turn| turn.tally.report.lacks_usage = true);
+            }
+        }
     }
 
     fn on_error(&mut self, place: Place, notification: &ErrorNotification, bytes: usize, cx: &mut Context) {

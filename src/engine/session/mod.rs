@@ -14,7 +14,7 @@ pub(crate) use self::calls::Reservation;
 use super::{
     Bounds, Context, Effect, Note, Opening, SessionKey, Ticket,
     agents::{OWN, Place, Threads},
-    context::Purpose,
+    context::{Purpose, Waiter},
     feed::Subscribers,
     leftovers::{Leftovers, stop_wider_agents},
     log_feed::LogFeed,
@@ -252,6 +252,7 @@ impl SessionState {
         }
         let (bounds, method, model) =
             (start.bounds.or(self.own_settings.bounds()), start.request.method.clone(), start.model.clone());
+        let first = start.preceded_by.clone();
         let sandbox = bounds.map_or(self.threads[OWN].sandbox, |bounds| bounds.sandbox);
         match self.leftovers.clear(sandbox, &mut self.threads, &self.earlier_agents, cx) {
             Poll::Pending => {}
@@ -259,6 +260,7 @@ impl SessionState {
             Poll::Ready(Ok(())) => {
                 self.set_bounds(bounds);
                 self.trace(|| Some(Note::RunSent { method, model }), cx);
+                first.into_iter().for_each(|call| _ = cx.call(call, Waiter::Nobody));
                 self.threads[OWN].request_turn(cx);
             }
         }

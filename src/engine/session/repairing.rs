@@ -16,6 +16,7 @@ impl SessionState {
     /// Goes on from a turn that has ended. Returns false if the turn keeps its thread until its answer is checked.
     pub(super) fn repair_or_finish(&mut self, place: Place, cx: &mut Context) -> bool {
         let has_completed = |turn: &Turn| turn.ending().is_some_and(|ending| ending.status == Status::Completed);
+        self.note_missing_usage(place, self.threads[place].turn.as_ref().is_some_and(has_completed));
         if let Some(turn) = self.threads[place].turn.as_mut().filter(|turn| has_completed(turn)) {
             match turn.run.as_mut().and_then(|run| run.after_completion()) {
                 Some(Next::Check) => {

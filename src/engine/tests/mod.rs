@@ -179,7 +179,14 @@ impl Rig {
 
 fn opening(resumes: Option<&str>) -> Opening {
     let resumes = resumes.map(Into::into);
-    Opening { cwd: "/".into(), reach: Reach::WritesAnywhere, resumes, traced: false, logged: false }
+    Opening {
+        cwd: "/".into(),
+        reach: Reach::WritesAnywhere,
+        resumes,
+        traced: false,
+        logged: false,
+        keys: Default::default(),
+    }
 }
 
 const CLEAN: &str = "thread/backgroundTerminals/clean";

@@ -33,6 +33,8 @@ pub(in crate::setup) struct UserConfig {
     pub(in crate::setup) personality: Option<Personality>,
     pub(in crate::setup) thread_unload_delay_secs: Option<u64>,
     pub(in crate::setup) tool_output_token_limit: Option<usize>,
+    pub(in crate::setup) model_context_window: Option<usize>,
+    pub(in crate::setup) model_auto_compact_token_limit: Option<usize>,
     pub(in crate::setup) sqlite_home: Option<PathBuf>,
     pub(in crate::setup) windows: Windows,
     /// Every key, those above included.

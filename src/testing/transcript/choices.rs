@@ -37,6 +37,11 @@ pub(super) fn of(mut frame: Value) -> Value {
             chosen.extend(params["outputSchema"].is_object().then(|| ("outputSchema".into(), true.into())));
             chosen.into()
         }
+        // The ids of the calls that carry untrusted text are random.
+        "thread/inject_items" if params["items"][0]["call_id"].is_string() => {
+            let items = params["items"].as_array().into_iter().flatten();
+            items.map(|item| Value::from(pick(item, &["arguments", "output"]))).collect()
+        }
         _ => frame["params"].take(),
     }
 }

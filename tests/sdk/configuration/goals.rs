@@ -1,7 +1,8 @@
 //! Goals.
 
-use codex_agent::{ErrorKind, Event, Goal, Result, Sandbox, protocol::ThreadGoalStatus};
+use codex_agent::{Client, ErrorKind, Event, Goal, Result, Sandbox, protocol::ThreadGoalStatus, testing::FakeCodex};
 use futures::StreamExt;
+use serde_json::json;
 
 use super::{assert_refused, codex};
 
@@ -23,6 +24,18 @@ async fn a_goal_is_pursued_with_the_sessions_settings_until_its_budget_is_spent(
     }
     session.clear_goal().await?;
     assert_eq!(session.goal().await?, None);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_run_cannot_repair_while_a_goal_is_active() -> Result<()> {
+    let fake = FakeCodex::new().turn(|t| t.says("1"));
+    let session = Client::builder().connect(fake.transport()).await?.session(".").goals().start().await?;
+    let run = || session.run("Count.").output_with_schema::<u8>(&json!({})).repair(1);
+    session.set_goal("Tidy.").await?;
+    assert_refused(run().await, ErrorKind::InvalidInput, "clear_goal");
+    session.clear_goal().await?;
+    assert_eq!(run().await?.value, 1);
     Ok(())
 }
 

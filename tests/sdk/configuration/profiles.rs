@@ -29,8 +29,19 @@ async fn a_profile_applies_beneath_the_builder_and_widens_only_an_inherited_sess
         assert!(request.body()["reasoning"]["effort"] == "low" && request.contains("Be brief."));
         assert_eq!(real.workspace().join("written").exists(), writes);
     }
-    client.session(real.workspace()).start().await?.run("Write.").await?;
+    let plain = client.session(real.workspace()).start().await?;
+    plain.run("Write.").await?;
     assert_eq!(real.requests().pop().unwrap().header("x-from"), None);
+
+    let fork = client.fork(&plain.reference()).profile("work");
+    for (builder, model) in [(fork.clone(), "gpt-5.4".to_owned()), (fork.model(plain.model()), plain.model())] {
+        builder.start().await?.run("Write.").await?;
+        let request = real.requests().pop().unwrap();
+        assert_eq!((request.model(), request.header("x-from")), (&*model, Some("work")));
+    }
+    plain.close().await?;
+    write_profile(&real, "model = 'gpt-5.4'");
+    assert_eq!(client.resume(&plain.reference()).profile("work").start().await?.model(), "gpt-5.4");
     Ok(())
 }
 

@@ -1,8 +1,9 @@
 //! A stranger's text.
 
-use codex_agent::{ErrorKind, Input, Result, testing::Gate};
+use codex_agent::{ErrorKind, Input, Result, testing::RealCodex};
 
 use super::{assert_refused, codex, skill_folder};
+use crate::runs::is_before;
 
 #[tokio::test]
 async fn untrusted_text_arrives_whole_as_a_tools_output_whatever_codex_would_cut() -> Result<()> {
@@ -27,6 +28,7 @@ async fn untrusted_text_that_would_not_arrive_whole_is_refused() -> Result<()> {
     let input = |length| Input::from("Triage.").untrusted("ticket", "x".repeat(length));
     let session = client.session(real.workspace()).config("tool_output_token_limit", 10).start().await?;
     assert_refused(session.run(input(1 << 20)).await, ErrorKind::InvalidInput, "characters");
+    assert_refused(session.run(input(1_000_000)).await, ErrorKind::InvalidInput, "Shorten");
     assert_refused(session.run(input(100)).await, ErrorKind::InvalidInput, "tool_output_token_limit");
     assert_refused(session.run(Input::new().untrusted("ticket", "x")).await, ErrorKind::InvalidInput, "of your own");
     real.script().turn(|t| t.stalls());
@@ -36,19 +38,40 @@ async fn untrusted_text_that_would_not_arrive_whole_is_refused() -> Result<()> {
 }
 
 #[tokio::test]
-async fn a_run_fails_if_codex_compacts_untrusted_text_away_and_can_then_be_repeated() -> Result<()> {
+async fn a_run_fails_if_codex_would_compact_untrusted_text_away() -> Result<()> {
     let (real, client) = codex().await;
     let session = client.session(real.workspace()).config("model_auto_compact_token_limit", 50_000).start().await?;
+    let input = |text: &str| Input::from("Triage.").untrusted("ticket", text);
+    assert_refused(session.run(input(&"Long".repeat(50_000))).await, ErrorKind::InvalidInput, "Shorten");
     real.script().turn(|t| t.says("Done.").reports_usage(60_000, 10));
     session.run("Fill the context.").await?;
-    let input = Input::from("Triage.").untrusted("ticket", "The text.");
-    let gate = Gate::new();
-    real.script().compaction(|t| t.waits_for(&gate).says("A summary."));
-    assert_refused(session.run(input.clone()).await, ErrorKind::ContextOverflow, "untrusted");
+    assert!(!real.requests()[0].contains("LongLong"));
+    real.script().compaction(|t| t.stalls());
+    assert_refused(session.run(input("The text.")).await, ErrorKind::ContextOverflow, "new session");
+    Ok(())
+}
 
-    gate.open();
-    session.compact().await?;
-    session.run(input).await?;
-    assert_eq!(real.requests().pop().unwrap().call_outputs(), ["The text."]);
+#[tokio::test]
+async fn an_undo_takes_untrusted_text_back_or_says_that_it_cannot() -> Result<()> {
+    let real = RealCodex::builder().every_turn(|t| t.says("Done.")).start().await.unwrap();
+    let client = real.client().api_key("dummy-0123456789").spawn().await?;
+    let text = "The stranger's text.\n".repeat(1000);
+    for provider in ["scripted", "openai"] {
+        let session = client.session(real.workspace()).provider(provider).checkpoints().start().await?;
+        session.run("Hello.").await?;
+        let first = session.run("Again.").await?;
+        session.run(Input::from("Triage.").untrusted("ticket", &text)).await?;
+        let request = real.requests().pop().unwrap();
+        assert!(request.call_outputs().concat().ends_with(&text) && request.contains("\"ticket\""));
+        if provider == "openai" && !is_before(&client, 177) {
+            session.undo().await?;
+        } else {
+            assert_refused(session.undo().await, ErrorKind::Conflict, "untrusted");
+            session.undo().since(first.turn_id().unwrap()).await?;
+        }
+        session.run("Go on.").await?;
+        let request = real.requests().pop().unwrap();
+        assert!(request.contains("Hello.") && !request.contains("stranger's text"), "{provider}");
+    }
     Ok(())
 }
