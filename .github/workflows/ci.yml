@@ -36,6 +36,7 @@ jobs:
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt --no-self-update
       # Codex's sandbox is bubblewrap, and Ubuntu's AppArmor policy keeps it from using user namespaces.
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - uses: temporalio/setup-temporal@v0
       - run: bash .ci/run
       - run: cargo package --locked
 

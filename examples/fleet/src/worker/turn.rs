@@ -1,0 +1,196 @@
+//! The activity: one attempt at a turn, from the stored state to a new one.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow};
+use codex_agent::{Client, Diff, Event, Outcome, Sandbox, Session, Worktree};
+use futures::StreamExt;
+use temporalio_macros::activities;
+use temporalio_sdk::activities::{ActivityContext, ActivityError};
+use tokio::{fs, sync::watch, time::timeout};
+use tracing::{Instrument, info, info_span, warn};
+
+use super::{
+    answers::{Answers, ask_a_person},
+    failure::{self, Cancelled},
+    git::{self, Clones},
+    progress::{Progress, Work},
+    scratch::Scratch,
+};
+use crate::{
+    conversation::{Setup, Turn},
+    store::{Key, Report, State, Store},
+};
+
+pub const TURN_ACTIVITY: &str = "CodexTurn";
+
+/// How many heartbeats in a row must be missed before a turn is lost. An interrupt arrives in the reply to one.
+const HEARTBEATS: u32 = 5;
+
+pub struct Turns {
+    pub codex: Client,
+    pub store: Store,
+    pub clones: Clones,
+    pub answers: Answers,
+}
+
+#[activities]
+impl Turns {
+    /// Gives the key of the new state. That counts only if the server takes it, as it does from the current attempt.
+    #[activity(name = "CodexTurn")]
+    pub async fn run_turn(self: Arc<Self>, ctx: ActivityContext, turn: Turn) -> Result<Key, ActivityError> {
+        let number = ctx.info().attempt;
+        let progress =
+            Progress { attempt: number, queue: self.answers.queue(), work: Work::new(turn.number), pending: vec![] };
+        let attempt = Attempt { worker: &self, ctx: &ctx, turn: &turn, progress: watch::Sender::new(progress) };
+        let span = info_span!("turn", id = %turn.job.id, number = turn.number, attempt = number);
+        let ending = tokio::select! {
+            ending = attempt.run().instrument(span.clone()) => ending,
+            error = attempt.beat() => Err(error),
+        };
+        let _entered = span.enter();
+        match &ending {
+            Ok(_) => info!("stored"),
+            Err(error) => warn!("ended: {:?}", format!("{error:#}")),
+        }
+        ending.map_err(|error| failure::for_temporal(&error, &turn, number))
+    }
+}
+
+struct Attempt<'a> {
+    worker: &'a Turns,
+    ctx: &'a ActivityContext,
+    turn: &'a Turn,
+    /// Its receivers are woken only when the pending requests change.
+    progress: watch::Sender<Progress>,
+}
+
+impl Attempt<'_> {
+    async fn beat(&self) -> anyhow::Error {
+        let mut progress = self.progress.subscribe();
+        loop {
+            let now = progress.borrow_and_update().clone();
+            if let Err(error) = self.ctx.record_heartbeat(now).await {
+                return error.into();
+            }
+            _ = timeout(self.turn.job.lost_after / HEARTBEATS, progress.changed()).await;
+        }
+    }
+
+    async fn run(&self) -> Result<Key> {
+        let (Turns { codex, store, .. }, id) = (self.worker, &self.turn.job.id);
+        let prompt = store.prompt(id, self.turn.prompt).await?;
+        let (earlier, scratch) = match self.turn.from {
+            Some(key) => {
+                let earlier = store.state(id, key).await?;
+                let scratch = Scratch::claim(codex, earlier.report.thread).await?;
+                (Some(earlier), scratch)
+            }
+            None => (None, Scratch::claim_new(codex).await?),
+        };
+        let state = self.in_a_checkout(&scratch, earlier.as_ref(), prompt).await;
+        let (key, ()) = tokio::join!(async { store.put_state(id, state?).await }, scratch.release());
+        key
+    }
+
+    async fn in_a_checkout(&self, scratch: &Scratch, earlier: Option<&State>, prompt: String) -> Result<State> {
+        let (repository, base) = (scratch.path().join("repository"), earlier.map(|it| it.report.base.as_str()));
+        self.unless_cancelled(self.worker.clones.copy(&self.turn.job.repo, base, &repository)).await??;
+        let worktree = self.worker.codex.worktree(&repository).await?;
+        let state = async {
+            scratch.note_worktree(&worktree).await?;
+            if let Some(earlier) = earlier.filter(|earlier| !earlier.patch.is_empty()) {
+                let file = scratch.path().join("earlier.patch");
+                fs::write(&file, &earlier.patch).await?;
+                git::apply(worktree.path(), &file).await?;
+            }
+            let session = self.open(scratch, &worktree, earlier).await?;
+            let ran = async { anyhow::Ok((self.converse(&session, prompt).await?, session.export().await?)) }.await;
+            // This ends the commands in the background, which could still be writing.
+            let closed = session.close().await;
+            let ((outcome, bundle), ()) = (ran?, closed?);
+            let diff = worktree.diff().await?;
+            let report = report(&outcome, &diff, &session, &worktree, earlier)?;
+            Ok(State { report, bundle, patch: diff.to_string() })
+        };
+        let state = state.await;
+        // If this fails, `Scratch` tries again and reports it.
+        _ = worktree.discard().await;
+        state
+    }
+
+    async fn open(&self, scratch: &Scratch, worktree: &Worktree, earlier: Option<&State>) -> Result<Session> {
+        let Turns { codex, store, .. } = self.worker;
+        let builder = match earlier {
+            Some(earlier) => {
+                scratch.note_thread(&earlier.report.thread.to_string()).await?;
+                codex.resume(&codex.import(&earlier.bundle).await?).cwd(worktree.path())
+            }
+            None => codex.session(worktree.path()),
+        };
+        let builder = match (self.turn.job.setup, store.folder()) {
+            (Setup::Isolated, _) => builder.isolated(),
+            (Setup::Default, Some(store)) => builder.hide(store),
+            (Setup::Default, None) => builder,
+        };
+        let session = builder.sandbox(Sandbox::WorkspaceWrite).policy(ask_a_person()).start().await?;
+        scratch.note_thread(session.id()).await?;
+        Ok(session)
+    }
+
+    async fn converse(&self, session: &Session, prompt: String) -> Result<Outcome> {
+        let mut run = self.unless_cancelled(session.run(prompt).start()).await??;
+        let (handle, registration) = (run.handle(), self.worker.answers.register(run.handle()));
+        let follow = async {
+            while let Some(event) = run.next().await {
+                self.progress.send_if_modified(|progress| {
+                    progress.work.note(&event);
+                    let pending = concerns_requests(&event).then(|| registration.pending());
+                    pending.filter(|now| *now != progress.pending).map(|now| progress.pending = now).is_some()
+                });
+            }
+        };
+        if let Err(cancelled) = self.unless_cancelled(follow).await {
+            handle.interrupt().await;
+            return Err(cancelled);
+        }
+        Ok(run.await?)
+    }
+
+    /// Temporal cancels an attempt for an interrupt, at the end of a drain, and when it has given the turn to another.
+    async fn unless_cancelled<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+        tokio::select! {
+            biased;
+            () = self.ctx.cancelled() => Err(anyhow!(Cancelled)),
+            done = work => Ok(done),
+        }
+    }
+}
+
+fn concerns_requests(event: &Event) -> bool {
+    match event {
+        Event::Agent { event, .. } => concerns_requests(event),
+        _ => matches!(event, Event::Parked { .. } | Event::Decided { .. } | Event::Withdrawn(_)),
+    }
+}
+
+fn report(
+    outcome: &Outcome,
+    diff: &Diff,
+    session: &Session,
+    worktree: &Worktree,
+    earlier: Option<&State>,
+) -> Result<Report> {
+    let usage = outcome.usage() + outcome.agent_usage();
+    let lost = diff.unrecorded().iter().map(|path| format!("{path:?} is not in the patch: too large, or no file"));
+    Ok(Report {
+        text: outcome.text().into(),
+        usage,
+        total_usage: earlier.map_or(usage, |earlier| earlier.report.total_usage + usage),
+        questions: outcome.questions().iter().map(|question| question.text.clone()).collect(),
+        denied: outcome.denied().iter().map(|denial| denial.request.summary().into()).collect(),
+        warnings: outcome.warnings().iter().cloned().chain(lost).collect(),
+        base: worktree.base().into(),
+        thread: session.id().parse().context("Codex's id for the thread is no UUID")?,
+    })
+}
