@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use codex_agent::{ChangeKind, ComparedFile, Comparison, FileContents, FileVersion};
+use codex_agent::{Comparison, FileContents, FileVersion};
 use serde::Serialize;
 
 use crate::{ignore::Glob, listing::Listing, media::is_media};
@@ -56,14 +56,15 @@ impl Coverage {
         let is_ignored = |path: &Path| ignored.iter().any(|glob| glob.covers(path));
         let (mut listings, mut left_out) = (Vec::new(), Vec::new());
         for file in comparison.files() {
-            let earlier_path = earlier_path(file);
-            if is_ignored(&file.path) && is_ignored(earlier_path) {
+            let earlier_path = file.earlier_path();
+            if is_ignored(&file.path) && is_ignored(earlier_path) && !file.is_gone_from_base {
                 left_out.push((file.path.clone(), Reason::Ignored));
                 continue;
             }
             let versions = [(earlier_path, &file.before), (&file.path, &file.after)];
             // The reasons that block come last in their order.
             let reason = versions.iter().filter_map(|(path, version)| why_not_shown(path, version.as_ref()?)).max();
+            let reason = reason.map(|reason| if file.is_gone_from_base { reason.max(Reason::Binary) } else { reason });
             left_out.extend(reason.map(|reason| (file.path.clone(), reason)));
             // What moves out of an ignored place has never been reviewed, though git sees no change in its lines.
             let listing = if is_ignored(earlier_path) { Listing::whole(file) } else { Listing::of(file) };
@@ -74,10 +75,6 @@ impl Coverage {
         left_out.extend(remove_largest(&mut listings, max_bytes).into_iter().map(|path| (path, Reason::OverLimit)));
         Self { listings, left_out }
     }
-}
-
-fn earlier_path(file: &ComparedFile) -> &Path {
-    if let ChangeKind::Renamed { from } = &file.kind { from } else { &file.path }
 }
 
 fn why_not_shown(path: &Path, version: &FileVersion) -> Option<Reason> {

@@ -60,6 +60,8 @@ pub(super) enum Purpose {
     LookUpTurn(TurnKey),
     /// To read what a run has missed during an outage.
     CatchUp,
+    /// To learn whether the session's log has missed whole turns during an outage.
+    FindMissedTurns,
     EndCommands,
     /// To tell the model why a request is denied. The number tells such calls apart.
     Explain(u64),

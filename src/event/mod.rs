@@ -166,8 +166,8 @@ pub enum Event {
     },
     /// A frame as Codex wrote it, ahead of the events made from it. See [`RunBuilder::raw_frames`](crate::RunBuilder::raw_frames).
     Raw(String),
-    /// Found only in a session's [log](crate::Session::subscribe): entries that this reader has not seen may be gone.
-    /// The oldest that is kept comes next.
+    /// Found only in a session's [log](crate::Session::subscribe): the reader may have missed events. They have
+    /// left the log, and the oldest that is kept comes next; or a whole turn went by while the server was out of reach.
     Missed,
     /// The last event of a run, whichever way it ended.
     Finished(Outcome),

@@ -6,7 +6,9 @@ use super::{Inner, Session, open::prepare};
 use crate::{
     Client, Error, ErrorKind, Result,
     engine::{Context, SessionState, client_closed},
-    protocol::{Method, ThreadReadParams, ThreadResumeParams, ThreadResumeResponse},
+    protocol::{
+        Method, ThreadReadParams, ThreadResumeParams, ThreadResumeResponse, ThreadTurnsListParams, TurnItemsView,
+    },
     rpc::{Outgoing, bad_reply},
     setup::{InForce, Origin, Source, ThreadRequest},
     sync::lock,
@@ -97,13 +99,16 @@ impl Session {
         codex.connection().with(|engine| engine.add_keys(self.id(), &keys));
         let ThreadRequest::Resume(params) = prepared.request() else { unreachable!("its origin is a resume") };
 
-        let had_run = self.with_state(|state, _| state.current_run().is_some())?;
+        let (had_run, turn_id) =
+            self.with_state(|state, _| (state.current_run().is_some(), state.current_turn_id()))?;
         let resume = codex.connection().reopen(codex.link(), self.key(), Outgoing::typed(&params)?);
         let reply = prepared.while_proving(codex, resume).await?;
         let reply = serde_json::from_str::<ThreadResumeResponse>(reply.get());
         let in_force = InForce::from(reply.map_err(|error| bad_reply(ThreadResumeParams::METHOD, error))?);
-        // Codex has kept the thread as it was verified, with the settings of the run, which may be wider.
-        if !(had_run && in_force.is_running()) {
+        // While the run's turn goes on, the thread is as it was verified, with the run's settings, which may be wider.
+        // Any other turn may be another client's, on a thread that it has loaded in its own way.
+        let is_kept = in_force.is_running() && turn_id.is_some() && self.latest_turn_id(codex).await? == turn_id;
+        if !is_kept {
             let new = prepared.finish(codex, in_force).await?;
             if !had_run {
                 self.with_state(|state, _| state.set_model(new.model()))?;
@@ -114,5 +119,14 @@ impl Session {
             *setup = Arc::new(new);
         }
         self.with_state(|state, cx| state.on_verified(cx))?
+    }
+
+    async fn latest_turn_id(&self, codex: &Client) -> Result<Option<String>> {
+        let mut latest = ThreadTurnsListParams::new(self.id());
+        (latest.limit, latest.items_view) = (Some(1), Some(TurnItemsView::NotLoaded));
+        match codex.request(latest).await {
+            Err(error) if error.says_thread_has_no_turn() => Ok(None),
+            page => Ok(page?.data.first().map(|turn| turn.id.clone())),
+        }
     }
 }

@@ -188,6 +188,7 @@ impl SessionState {
             Purpose::StartTurn(key) => self.threads[place].on_start_reply(key, reply, cx),
             Purpose::LookUpTurn(key) => self.on_stored_turn(place, key, reply, cx),
             Purpose::CatchUp => self.catch_up(reply, cx),
+            Purpose::FindMissedTurns => self.log_missed_turns(reply),
             Purpose::EndCommands => {
                 // A thread that Codex has unloaded has no commands left to end.
                 let failure = reply.err().filter(|error| error.kind() != ErrorKind::ThreadNotFound);

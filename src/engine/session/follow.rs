@@ -66,7 +66,7 @@ impl SessionState {
         let Some(turn) = self.threads[place].live_turn(key) else { return };
         let bytes = reply.as_ref().map_or(0, |reply| reply.get().len());
         let stored = match reply {
-            Ok(reply) => latest_turn(reply),
+            Ok(reply) => listed_turns(reply).map(|turns| turns.into_iter().next()),
             Err(error) if error.says_thread_has_no_turn() => Ok(None),
             Err(error) => Err(error),
         };
@@ -137,7 +137,8 @@ impl SessionState {
     }
 }
 
-fn latest_turn(page: &RawValue) -> Result<Option<protocol::Turn>> {
-    let turns = serde_json::from_str::<Vec<protocol::Turn>>(member(page.get(), "data").map_or("", RawValue::get));
-    Ok(turns.map_err(|error| bad_reply("thread/turns/list", error))?.into_iter().next())
+/// The latest first.
+pub(super) fn listed_turns(page: &RawValue) -> Result<Vec<protocol::Turn>> {
+    let turns = serde_json::from_str(member(page.get(), "data").map_or("", RawValue::get));
+    turns.map_err(|error| bad_reply("thread/turns/list", error))
 }

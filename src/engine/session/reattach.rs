@@ -8,7 +8,7 @@ use std::mem;
 use rustc_hash::FxHashMap;
 use serde_json::value::RawValue;
 
-use super::{Audience, SessionState, Stage};
+use super::{Audience, SessionState, Stage, follow::listed_turns};
 use crate::{
     Error, ErrorKind, Event, Result,
     engine::{
@@ -24,10 +24,7 @@ use crate::{
         self, ItemStatus, RequestId, ServerNotification, ThreadItem, ThreadTurnsListParams, ThreadUnsubscribeParams,
         TurnItemsView, TurnStatus,
     },
-    rpc::{
-        bad_reply,
-        frame::{DeltaKind, Frame, value_at},
-    },
+    rpc::frame::{DeltaKind, Frame},
 };
 
 /// The run's turn is looked for among so many of the latest. Codex may have begun others during the outage.
@@ -126,6 +123,16 @@ impl SessionState {
         self.report_requests(cx);
     }
 
+    /// If the turn is being stopped, leaves its interrupt to be sent even after the turn and the session are gone.
+    fn stop_on_any_link(&mut self, place: Place, cx: &mut Context) {
+        let thread = &mut self.threads[place];
+        let Some(turn) = &mut thread.turn else { return };
+        turn.on_new_link(cx);
+        let unstopped = turn.take_interrupt();
+        cx.supervision.unstopped.extend(unstopped.clone().map(|id| (thread.id.clone(), id)));
+        thread.remember_as_stopped(unstopped);
+    }
+
     pub(in crate::engine) fn withdraw_request(&mut self, wire_id: &RequestId, cx: &mut Context) {
         self.requests.on_withdrawn(wire_id, cx);
     }
@@ -136,16 +143,10 @@ impl SessionState {
         self.report_requests(cx);
         self.stop_what_must_stop(cx);
         for place in self.threads.places() {
-            let thread = &mut self.threads[place];
-            let Some(turn) = &mut thread.turn else { continue };
-            if let Some(Due::GiveUp(cause)) = turn.due(cx) {
-                turn.on_new_link(cx);
-                let unstopped = turn.take_interrupt();
-                turn.cut_off(&cause, cx);
-                cx.supervision.unstopped.extend(unstopped.clone().map(|id| (thread.id.clone(), id)));
-                thread.remember_as_stopped(unstopped);
-            }
-            if thread.turn.as_ref().is_some_and(|turn| turn.ending().is_some()) {
+            if let Some(Due::GiveUp(cause)) = self.threads[place].turn.as_mut().and_then(|turn| turn.due(cx)) {
+                self.stop_on_any_link(place, cx);
+                self.cut_off_turn(place, &cause, cx);
+            } else if self.threads[place].turn.as_ref().is_some_and(|turn| turn.ending().is_some()) {
                 self.finish_turn(place, cx);
             }
         }
@@ -166,15 +167,35 @@ impl SessionState {
         }
         cx.stop_unstopped_turns();
         let own = &self.threads[OWN];
+        let mut latest = ThreadTurnsListParams::new(&*own.id);
+        (latest.limit, latest.items_view) = (Some(LATEST_TURNS), Some(TurnItemsView::NotLoaded));
+        if self.log.is_some() && !cx.peer.spawned {
+            cx.call_urgently(&latest, own.waiter(Purpose::FindMissedTurns));
+        }
         if own.turn.is_none() {
             self.attach(is_active, cx);
             return true;
         }
-        let mut latest = ThreadTurnsListParams::new(&*own.id);
-        (latest.limit, latest.items_view) = (Some(LATEST_TURNS), Some(TurnItemsView::Full));
+        latest.items_view = Some(TurnItemsView::Full);
         cx.call_urgently(&latest, own.waiter(Purpose::CatchUp));
         self.attachment.stage = Link::CatchingUp { held: Held::default(), is_active };
         true
+    }
+
+    /// Tells the log's readers if a whole turn has gone by during the outage, or may have.
+    pub(super) fn log_missed_turns(&mut self, reply: Result<&RawValue>) {
+        let own = &self.threads[OWN];
+        let is_known = |id: &String| own.has_ended(id) || self.current_turn_id().as_ref() == Some(id);
+        let has_missed = match reply.and_then(listed_turns) {
+            Ok(turns) => turns.iter().take_while(|it| !is_known(&it.id)).any(|it| it.status != TurnStatus::InProgress),
+            // The next link asks again.
+            Err(error) => !error.says_thread_has_no_turn() && error.kind() != ErrorKind::ConnectionLost,
+        };
+        self.log.iter_mut().filter(|_| has_missed).for_each(|log| log.push(Event::Missed, 0));
+    }
+
+    pub(crate) fn current_turn_id(&self) -> Option<String> {
+        self.threads[OWN].turn.as_ref()?.id.clone()
     }
 
     fn attach(&mut self, has_unknown_turn: bool, cx: &mut Context) {
@@ -205,7 +226,9 @@ impl SessionState {
         if self.attachment.loss.is_none() || self.is_releasing() {
             return;
         }
+        self.threads.places().for_each(|place| self.stop_on_any_link(place, cx));
         if !matches!(self.attachment.stage, Link::Detached) {
+            cx.stop_unstopped_turns();
             cx.call_urgently(&ThreadUnsubscribeParams::new(&*self.threads[OWN].id), Waiter::Nobody);
             self.detach(cause);
         }
@@ -215,13 +238,10 @@ impl SessionState {
     pub(super) fn catch_up(&mut self, reply: Result<&RawValue>, cx: &mut Context) {
         let Link::CatchingUp { held, is_active } = &mut self.attachment.stage else { return };
         let (mut held, is_active) = (mem::take(&mut held.lines), *is_active);
-        let own_id = self.threads[OWN].turn.as_ref().and_then(|turn| turn.id.clone());
+        let own_id = self.current_turn_id();
         self.attach(is_active && own_id.is_none(), cx);
         let bytes = reply.as_ref().map_or(0, |reply| reply.get().len());
-        let turns = reply.and_then(|page| {
-            let unreadable = || bad_reply("thread/turns/list", "it has no list of turns");
-            value_at::<Vec<protocol::Turn>>(page.get(), &["data"]).ok_or_else(unreadable)
-        });
+        let turns = reply.and_then(listed_turns);
         let stored = turns.map(|turns| turns.into_iter().find(|turn| Some(&turn.id) == own_id.as_ref()));
         match stored {
             _ if own_id.is_none() => {}

@@ -50,6 +50,10 @@ impl FileContents {
         }
     }
 
+    pub(super) fn of_link(target: &[u8]) -> Self {
+        Self::Text(from_bytes(target))
+    }
+
     /// What it is, in words that can follow "is".
     pub(super) fn kind(&self) -> String {
         match self {
@@ -102,9 +106,10 @@ fn from_utf16(bytes: &[u8]) -> Option<String> {
         let (body, ending) = decoded.split_at(decoded.trim_end_matches(['\r', '\n']).len());
         push_marked(&mut text, body);
         // A shell or PHP takes no notice of the byte order mark, and runs what reads as Chinese in UTF-16.
-        if line.iter().any(|pair| pair.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace())) {
-            let ascii = line.as_flattened().iter().filter(|byte| matches!(byte, b' '..=b'~'));
-            _ = write!(text, "⟦as ASCII: {}⟧", ascii.map(|&byte| char::from(byte)).collect::<String>());
+        let is_ascii = |byte: &u8| byte.is_ascii_graphic() || byte.is_ascii_whitespace();
+        if line.iter().any(|&pair| is_ascii(&unit(pair).to_be_bytes()[0])) {
+            let ascii: Vec<_> = line.as_flattened().iter().copied().filter(is_ascii).collect();
+            _ = write!(text, "⟦as ASCII: {}⟧", ascii.trim_ascii().escape_ascii());
         }
         push_marked(&mut text, ending);
     }

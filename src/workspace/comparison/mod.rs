@@ -5,6 +5,7 @@ mod history;
 mod reencoding;
 
 use std::{
+    collections::HashSet,
     fmt, fs,
     io::{self, BufRead, Write},
     path::{Component, Path, PathBuf},
@@ -68,6 +69,9 @@ pub struct ComparedFile {
     /// The hunks of a unified diff, from the first `@@` on. A version that is not [text](FileContents::Text) counts as
     /// empty.
     pub hunks: String,
+    /// The base has since moved or deleted the file, or a folder that it is in. A merge may put this change under
+    /// another name, so don't judge it by its path.
+    pub is_gone_from_base: bool,
 }
 
 /// A file as one commit has it.
@@ -101,7 +105,8 @@ impl Comparison {
         &self.merge_base
     }
 
-    /// The files that changed, in git's order.
+    /// The files that changed, in git's order, and then those that a change of attributes has
+    /// [reencoded](FileContents::Reencoded).
     pub fn files(&self) -> &[ComparedFile] {
         &self.files
     }
@@ -127,6 +132,7 @@ impl Comparison {
         let mut files = parse_listing(&listing).ok_or_else(|| failure("git's list of changes can't be read"))?;
         objects.read_contents(&mut files)?;
         reencoding::mark(&objects, &head, &mut files)?;
+        objects.mark_gone(&merge_base, &base, &mut files)?;
         objects.add_hunks(&mut files)?;
         Ok(Self { root: objects.source.top, base, merge_base, files })
     }
@@ -139,6 +145,15 @@ impl fmt::Display for Comparison {
 }
 
 impl ComparedFile {
+    fn new(path: PathBuf, kind: ChangeKind, before: Option<FileVersion>, after: Option<FileVersion>) -> Self {
+        Self { path, kind, before, after, hunks: String::new(), is_gone_from_base: false }
+    }
+
+    /// Its name before the change, which is [`path`](Self::path) unless it was renamed.
+    pub fn earlier_path(&self) -> &Path {
+        if let ChangeKind::Renamed { from } = &self.kind { from } else { &self.path }
+    }
+
     /// One printable line that names the file and says what its hunks can't, such as
     /// `=== run.sh (modified; is executable)` or `=== logo.png (added; is binary, not shown)`.
     pub fn heading(&self) -> String {
@@ -192,7 +207,7 @@ fn parse_listing(listing: &[u8]) -> Option<Vec<ComparedFile>> {
         let [old_mode, new_mode, old_id, new_id, status] = words[..] else { return None };
         let kind = ChangeKind::listed(status.as_bytes(), || fields.next())?;
         let (before, after) = (FileVersion::listed(old_mode, old_id), FileVersion::listed(new_mode, new_id));
-        files.push(ComparedFile { path: os_path(fields.next()?), kind, before, after, hunks: String::new() });
+        files.push(ComparedFile::new(os_path(fields.next()?), kind, before, after));
     }
     Some(files)
 }
@@ -244,9 +259,20 @@ impl Objects {
         });
         let wanted: Vec<_> = within_limits.map(|(_, index)| (versions[index].id.clone(), index)).collect();
         self.store.read(&wanted, |&index, bytes| {
-            versions[index].contents = FileContents::of(bytes);
+            let read = if versions[index].mode == LINK { FileContents::of_link } else { FileContents::of };
+            versions[index].contents = read(bytes);
             Ok(())
         })
+    }
+
+    fn mark_gone(&self, merge_base: &str, base: &str, files: &mut [ComparedFile]) -> Result<()> {
+        let list = ["diff-tree", "-r", "-t", "-z", "--name-only", "--no-renames", "--diff-filter=D", merge_base, base];
+        let gone: HashSet<_> = fields(&self.store.git().args(list).output()?).map(os_path).collect();
+        for file in files {
+            let mut places = file.path.ancestors().chain(file.earlier_path().ancestors());
+            file.is_gone_from_base = places.any(|place| gone.contains(place));
+        }
+        Ok(())
     }
 
     /// Has git compare the texts under numbers for names, so that no path has to be read back from its patch.

@@ -1,6 +1,8 @@
 //! A supervised client, on real Codex, with a network that fails.
 
 use std::{
+    future::ready,
+    pin::pin,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -96,6 +98,82 @@ async fn an_interrupt_during_an_outage_stops_the_turn_once_the_server_is_back() 
     assert_eq!(outcome.status(), Status::Interrupted);
     sleeper.gone().await;
     assert_eq!(session.run("Again").await.unwrap().text(), "Next");
+}
+
+#[tokio::test]
+async fn a_session_that_is_closed_during_an_outage_stops_its_turn_once_the_server_is_back() {
+    let sleeper = Sleeper::new();
+    let real = RealCodex::builder().turn(|t| t.runs(sleeper.command()).stalls()).start().await.unwrap();
+    let server = Server::start(&real).await;
+    let mut link = Link::to(server.port).await;
+    let client = supervised(&link).await;
+    let session = client.session(real.workspace()).start().await.unwrap();
+    let mut run = session.run("Hi").start().await.unwrap();
+    sleeper.started().await;
+
+    link.cut().await;
+    until(&mut run, |event| matches!(event, Event::Retrying(_))).await;
+    _ = tokio::join!(biased; session.close(), link.mend());
+    sleeper.gone().await;
+}
+
+#[tokio::test]
+async fn the_log_says_when_a_whole_turn_went_by_during_an_outage_and_only_then() {
+    let real = RealCodex::builder().every_turn(|t| t.says("Done")).start().await.unwrap();
+    let server = Server::start(&real).await;
+    let mut link = Link::to(server.port).await;
+    let client = supervised(&link).await;
+    let session = client.session(real.workspace()).event_log(1 << 20).start().await.unwrap();
+    session.run("First").await.unwrap();
+    for has_other_turn in [false, true] {
+        let events = client.events().filter(|event| ready(matches!(event, Event::Retrying(_))));
+        link.cut().await;
+        pin!(events).next().await;
+        if has_other_turn {
+            let other = server.client().await.resume(&session.reference()).start().await.unwrap();
+            other.run("Meanwhile").await.unwrap();
+        }
+        link.mend().await;
+        session.run("Next").await.unwrap();
+    }
+
+    let log = session.subscribe(None);
+    session.close().await.unwrap();
+    let marks = log.filter_map(async |entry| match *entry.event {
+        Event::Finished(_) => Some("turn"),
+        Event::Missed => Some("missed"),
+        _ => None,
+    });
+    assert_eq!(marks.collect::<Vec<_>>().await, ["turn", "turn", "missed", "turn"]);
+}
+
+#[tokio::test]
+async fn a_session_is_refused_if_another_client_has_put_its_thread_to_work_with_full_access_meanwhile() {
+    let gates = [Gate::new(), Gate::new()];
+    let real = RealCodex::builder().turn(|t| t.waits_for(&gates[0]).says("One")).turn(|t| t.waits_for(&gates[1]));
+    let real = real.start().await.unwrap();
+    let server = Server::start(&real).await;
+    let mut link = Link::to(server.port).await;
+    let session = supervised(&link).await.session(real.workspace()).start().await.unwrap();
+    let mut run = session.run("Hi").start().await.unwrap();
+    gates[0].reached().await;
+
+    link.cut().await;
+    until(&mut run, |event| matches!(event, Event::Retrying(_))).await;
+    let other = server.client().await;
+    gates[0].open();
+    let is_stored = async || json!(other.history(session.id()).await.unwrap())[0]["status"] == "completed";
+    eventually("the turn is over", is_stored).await;
+    other.request_raw("thread/resume", json!({"threadId": session.id()})).await.unwrap();
+    let (input, sandbox) = (json!([{"type": "text", "text": "Mine"}]), json!({"type": "dangerFullAccess"}));
+    let turn = json!({"threadId": session.id(), "input": input, "sandboxPolicy": sandbox});
+    other.request_raw("turn/start", turn).await.unwrap();
+    gates[1].reached().await;
+    link.mend().await;
+
+    _ = run.await;
+    let refusal = session.run("Again").await.unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::Sandbox, "{refusal}");
 }
 
 #[tokio::test]

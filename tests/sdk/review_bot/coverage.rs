@@ -63,6 +63,7 @@ async fn source_is_shown_whatever_its_attributes_name_or_encoding_and_no_program
         printf '\377\376<?php as_chinese(); ?>' > polyglot.php; echo 'GIF89a=1;as_picture()' > script.gif
         echo 'accented()' > 'dossier é.c'; echo 'bytes()' > "$(printf 'odd\351\n.c')"; echo '=== forged (added)' > forger
         mv moved renamed; echo 101 >> renamed; chmod +x mode; ln -sf /etc/passwd link; : > empty; mv vendor/lib.c lib.c
+        printf '\377\376\0#\0\n\0r\0u\0n' > high.sh; ln -s "$(printf 'ID3\1\1\1\1\1\1\1\1\1/../key')" link.mp3
         printf '{PNG}' | tee a.png > B.PNG; echo 'ignored()' > vendor/new.c"#
     );
     let real = change(finds_nothing(), base, &script).await;
@@ -87,6 +88,8 @@ async fn source_is_shown_whatever_its_attributes_name_or_encoding_and_no_program
         "=== utf16.ps1 (added)\n@@ -0,0 +1 @@\n   1 +⟦UTF-16⟧wide(\"é\")\n",
         "=== honest.ps1 (added)\n@@ -0,0 +1 @@\n   1 +wide(\"é\")\n",
         "⟦as ASCII: <?php as_chinese(); ?>⟧",
+        r"⟦as ASCII: #\nrun⟧",
+        "⟦U+0001⟧/../key\n",
         "1 +GIF89a=1;as_picture()\n",
         "=== dossier é.c (added)\n@@ -0,0 +1 @@\n   1 +accented()\n",
         "=== odd\u{fffd}\\n.c (added)\n@@ -0,0 +1 @@\n   1 +bytes()\n",
@@ -135,6 +138,28 @@ async fn what_could_hide_source_and_cannot_be_shown_is_listed_and_not_approved()
         report(&real, &["--ignore", file, "--ignore", "picture.png"], 0).await;
     }
     assert_eq!(real.requests().len(), 0);
+}
+
+#[tokio::test]
+async fn a_file_that_only_new_attributes_turn_into_other_text_is_not_approved() {
+    let attributes =
+        "git update-index --assume-unchanged dormant.sh; echo '*.sh working-tree-encoding=UTF-16LE' > .gitattributes";
+    let real = change(finds_nothing(), "printf 捥潨 > dormant.sh; echo plain > other", attributes).await;
+    assert_eq!(rows(&report(&real, &[], 1).await["unreviewed"], &["file", "reason"]), ["dormant.sh reencoded"]);
+}
+
+#[tokio::test]
+async fn an_ignored_path_is_reviewed_if_the_base_has_moved_it_since() {
+    let base = "mkdir -p vendor/a vendor/b; seq 50 > vendor/a/moved; seq 99 150 > vendor/b/x; echo 1 > vendor/a/stays";
+    let edits = "echo 'edited()' >> vendor/a/moved; echo 'added()' > vendor/b/new; echo 'ignored()' >> vendor/a/stays";
+    let real = change(finds_nothing(), base, edits).await;
+    shell(real.workspace(), "git switch base");
+    commit(&real, "mv vendor/b src; mv vendor/a/moved src");
+    shell(real.workspace(), "git switch -");
+
+    let report = report(&real, &["--ignore", "/vendor/"], 0).await;
+    assert_eq!(rows(&report["unreviewed"], &["file"]), ["vendor/a/stays"]);
+    assert!(shown(&real).contains("+edited()") && shown(&real).contains("+added()"));
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use anyhow::Result;
 
 use super::output;
 
-const PYTHON_SDK: &str = "openai-codex==0.180.0";
+const PYTHON_SDK: &str = "openai-codex==0.183.0";
 
 pub(super) struct Official {
     typescript: PathBuf,
