@@ -5,26 +5,21 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::Mutex;
 
 use super::{Codex, Mode, Settings, look::Facts, overrides::Overrides};
 use crate::{Result, Version, protocol::SkillsExtraRootsSetParams};
 
-const INSTRUCTIONS: [&str; 2] = ["AGENTS.md", "AGENTS.override.md"];
 const LOADS_SKILLS_SLOWLY: Version = Version::new(0, 177, 0);
 
-/// Tells Codex not to search for what is known not to be there.
-pub(super) fn skip_searches(config: &mut Overrides, settings: &Settings, facts: &Facts) {
-    let has = |name: &str| facts.files.top_level.iter().any(|entry| entry.eq_ignore_ascii_case(name));
-    let configured = |key: &str| facts.config.whole[key].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let is_the_root =
-        facts.files.top_level.contains(".git") && configured("project_root_markers").all(|it| it == ".git");
+/// Tells Codex not to search for the project's root where that is known. Its one look for `AGENTS.md` has to stay, since
+/// that is what shows a broken sandbox before the first run.
+pub(super) fn skip_search_for_root(config: &mut Overrides, settings: &Settings, facts: &Facts) {
+    let markers = facts.config.whole["project_root_markers"].as_array();
+    let is_the_root = facts.files.has_git && markers.into_iter().flatten().all(|marker| marker == ".git");
     if settings.setup == Mode::Isolated || is_the_root {
         config.set(&["project_root_markers"], json!([]));
-    }
-    if is_the_root && !INSTRUCTIONS.into_iter().chain(configured("project_doc_fallback_filenames")).any(has) {
-        config.set(&["project_doc_max_bytes"], 0.into());
     }
 }
 

@@ -46,8 +46,8 @@ pub(in crate::setup) struct Files {
     pub(in crate::setup) entries: BTreeMap<PathBuf, Vec<PathBuf>>,
     /// Where the paths in an isolated session's variables lead, if anything is readable.
     pub(in crate::setup) physical: BTreeMap<PathBuf, PathBuf>,
-    /// The names in the session's folder.
-    pub(in crate::setup) top_level: BTreeSet<String>,
+    /// Whether the session's folder has a `.git`.
+    pub(in crate::setup) has_git: bool,
     /// Its `.agents/skills`, unless that is missing, or is or holds a link.
     pub(in crate::setup) plain_skills: Option<PathBuf>,
     /// What [`Settings::readable`] names.
@@ -178,7 +178,7 @@ impl Files {
             temporary: answers.existing(&temporary).collect(),
             git_settings: answers.existing(&expand(GIT_SETTINGS)).collect(),
             physical: spelled.iter().map(|path| (path.clone(), answers.physical(path))).collect(),
-            top_level: answers.0.get(&settings.cwd).iter().flat_map(|cwd| cwd.entries.keys().cloned()).collect(),
+            has_git: answers.0.get(&settings.cwd).is_some_and(|cwd| cwd.entries.contains_key(".git")),
             plain_skills: Some(project_skills).filter(|folder| {
                 answers
                     .0

@@ -81,7 +81,7 @@ pub(super) fn plan(settings: &Settings, facts: &Facts, occasion: Occasion) -> Re
         config.set(&["thread_unload_delay_secs"], 0.into());
     }
     if profile.as_ref().is_some_and(Profile::hides_anything) {
-        project::skip_searches(&mut config, settings, facts);
+        project::skip_search_for_root(&mut config, settings, facts);
     }
     // Reviews and compactions take no settings, and a fork has no parameter for a personality.
     let options = &settings.options;
