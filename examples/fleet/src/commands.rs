@@ -3,6 +3,7 @@
 use std::{
     future::pending,
     io::{self, Write},
+    path::Path,
     time::Duration,
 };
 
@@ -21,7 +22,7 @@ use crate::{
     store::{Report, Store},
     temporal::connect,
     view::{Phase, View},
-    worker::{Delivery, Reply},
+    worker::{self, Delivery, Reply},
 };
 
 const MAX_UNFINISHED_TURNS: usize = 100;
@@ -66,7 +67,10 @@ pub async fn submit(Submit { id, repo, prompt, setup, lost_after }: Submit) -> R
     let options = WorkflowStartOptions::new(WORKFLOW_QUEUE, id.as_str())
         .id_reuse_policy(WorkflowIdReusePolicy::AllowDuplicateFailedOnly)
         .build();
-    let job = Job { id: id.clone(), repo, setup, lost_after: Duration::from_secs(lost_after) };
+    // The person may switch branches while the job waits. What is wrong with a repository is for a worker to say.
+    let path = Path::new(repo.as_str());
+    let base = if path.is_absolute() { worker::head(path).await.ok() } else { None };
+    let job = Job { id: id.clone(), repo, base, setup, lost_after: Duration::from_secs(lost_after) };
     match client.start_workflow(Conversation::run, Agenda::new(job, prompt), options).await {
         Err(WorkflowStartError::AlreadyStarted { .. }) => {
             bail!("{id} already exists. Leave out --repo to add a turn to it, or choose another id")
@@ -106,6 +110,7 @@ pub async fn result(id: &Id) -> Result<()> {
         let Report { total_usage, base, thread, .. } = report;
         report = Report { total_usage, base, thread, ..Report::default() };
     }
+    report.warnings.extend(view.record.earlier_failure.clone());
     print(&Ending { id, turn, status, error, report, patch })?;
     match (status, error) {
         (Phase::Completed, _) => Ok(()),
@@ -165,7 +170,7 @@ pub async fn answer(Answer { id, request, allow, deny, text, form }: Answer) -> 
     let delivery = Delivery::new(&View::of(&client, &id).await?, id.clone(), request.trim(), reply)?;
     let workflow = workflow(&client, &id);
     let update = timeout(WORKER_LIMIT, workflow.execute_update(Conversation::answer, delivery, Default::default()));
-    let update = update.await.context("no worker took the answer. See `status`")?;
+    let update = update.await.context("no worker has taken the answer yet, and one still may. See `status`")?;
     match update.context("Temporal did not take the answer")? {
         Some(refusal) => bail!("{refusal}"),
         None => Ok(()),

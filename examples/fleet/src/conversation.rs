@@ -38,6 +38,8 @@ const MAX_HISTORY_EVENTS: u32 = 500;
 pub struct Job {
     pub id: Id,
     pub repo: Repo,
+    /// The commit to start from, if `submit` could see it.
+    pub base: Option<String>,
     pub setup: Setup,
     /// A worker that has been silent for this long has lost its turn.
     pub lost_after: Duration,
@@ -73,6 +75,8 @@ pub struct Record {
     pub current: Option<(u32, Key)>,
     /// Why the latest turn did not complete. If it has neither completed nor failed, it was cancelled.
     pub failure: Option<String>,
+    /// The last failure before that turn was added. Whoever added it may not have known.
+    pub earlier_failure: Option<String>,
 }
 
 /// The workflow's input: all that it needs to continue as new.
@@ -92,7 +96,7 @@ impl Agenda {
 
     fn add(&mut self, prompt: Key) {
         self.record.latest += 1;
-        self.record.failure = None;
+        self.record.earlier_failure = self.record.failure.take().or(self.record.earlier_failure.take());
         self.waiting.push_back((self.record.latest, prompt));
     }
 }
@@ -132,8 +136,9 @@ impl Conversation {
             has_run_a_turn = true;
             ctx.state_mut(|this| this.running = None);
             match ending {
+                // Also if it completed before the interrupt reached it.
+                _ if interrupt.is_cancelled() => {}
                 Ok(state) => ctx.state_mut(|this| this.agenda.record.current = Some((number, state))),
-                Err(_) if interrupt.is_cancelled() => {}
                 Err(error) => {
                     let message = ctx.state_mut(|this| this.fail(number, &error));
                     // With nothing to go on from, the workflow ends, which frees its id for the right repository.

@@ -53,18 +53,19 @@ impl Repo {
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim();
         ensure!(!text.is_empty() && !text.contains(char::is_control), "--repo needs a URL or a path");
+        let has_login = "--repo has a user, a password or a query, which Temporal would keep in its history. Leave that \
+            out, and give the workers' git a credential helper or an SSH key";
         if text.contains("://") {
             let url = Url::parse(text).context("--repo is not a valid URL")?;
             let names_user = !url.username().is_empty() && url.scheme() != "ssh";
-            ensure!(
-                !names_user && url.password().is_none() && url.query().is_none(),
-                "--repo has a user, a password or a query, which Temporal would keep in its history. Leave that out, \
-                 and give the workers' git a credential helper or an SSH key"
-            );
+            ensure!(!names_user && url.password().is_none() && url.query().is_none(), has_login);
             return Ok(Self(text.into()));
         }
         // Git's short form for SSH: `user@host:path`.
-        if text.split_once(':').is_some_and(|(host, _)| !host.contains('/')) && !Path::new(text).exists() {
+        if let Some((_, path)) = text.split_once(':').filter(|(host, _)| !host.contains('/'))
+            && !Path::new(text).exists()
+        {
+            ensure!(!path.contains('@'), has_login);
             return Ok(Self(text.into()));
         }
         let path = Path::new(text).canonicalize().with_context(|| {

@@ -1,6 +1,6 @@
 //! The connection to Temporal's server.
 
-use std::{process, time::Duration};
+use std::{env, path::PathBuf, process, time::Duration};
 
 use anyhow::{Result, anyhow};
 use temporalio_client::{Client, ClientOptions, ConnectionOptions};
@@ -12,6 +12,15 @@ const CONNECT_LIMIT: Duration = Duration::from_secs(10);
 pub fn settings() -> Result<(ConnectionOptions, ClientOptions)> {
     let settings = ClientOptions::load_from_config(Default::default());
     settings.map_err(|error| anyhow!("a TEMPORAL_ variable or temporal.toml is wrong: {error}"))
+}
+
+/// Where [`settings`] may find a key to the server.
+pub fn credential_files() -> Vec<PathBuf> {
+    let named = |name| env::var_os(name).map(PathBuf::from).filter(|path| !path.as_os_str().is_empty());
+    let in_home = [".config", "Library/Application Support"].map(|folder| Some(env::home_dir()?.join(folder)));
+    let folders = in_home.into_iter().chain([named("XDG_CONFIG_HOME")]).flatten().map(|it| it.join("temporalio"));
+    let files = ["TEMPORAL_CONFIG_FILE", "TEMPORAL_TLS_CLIENT_KEY_PATH"].into_iter().filter_map(named);
+    folders.chain(files).filter_map(|path| path.canonicalize().ok()).collect()
 }
 
 pub async fn connect() -> Result<Client> {

@@ -12,8 +12,8 @@ use crate::{conversation::Turn, store::Missing};
 /// The type of the failure of a conversation that never had a checkout.
 pub const NO_REPOSITORY: &str = "NoRepository";
 
-/// Git does not tell a wrong URL from a network that is down.
-const CLONE_ATTEMPTS: u32 = 3;
+/// For a wrong URL or store, which looks like a network that is down or one worker's mistake.
+const FEW_ATTEMPTS: u32 = 3;
 /// The message is kept in the workflow's memo.
 const MAX_MESSAGE_BYTES: usize = 1500;
 
@@ -30,24 +30,32 @@ impl std::fmt::Display for Cancelled {
     }
 }
 
-pub fn for_temporal(error: &anyhow::Error, turn: &Turn, attempt: u32) -> ActivityError {
+/// Whether another attempt could end differently on a worker that is sound.
+pub fn is_retryable(error: &anyhow::Error, turn: &Turn, attempt: u32) -> bool {
+    match error.downcast_ref::<codex_agent::Error>() {
+        Some(error) => error.is_retryable(),
+        None if lacks_repository(error, turn) => !turn.job.repo.is_local() && attempt < FEW_ATTEMPTS,
+        None if error.is::<Missing>() => attempt < FEW_ATTEMPTS,
+        // What is left is this worker's disk or network, and another may do better.
+        None => !error.is::<Unusable>(),
+    }
+}
+
+fn lacks_repository(error: &anyhow::Error, turn: &Turn) -> bool {
+    error.is::<Unclonable>() && turn.from.is_none()
+}
+
+pub fn for_temporal(error: &anyhow::Error, turn: &Turn, attempt: u32, is_retryable: bool) -> ActivityError {
     if error.is::<Cancelled>() {
         return ActivityError::cancelled();
     }
     let codex = error.downcast_ref::<codex_agent::Error>();
-    let lacks_repository = error.is::<Unclonable>() && turn.from.is_none();
-    let is_retryable = match codex {
-        Some(error) => error.is_retryable(),
-        None if lacks_repository => !turn.job.repo.is_local() && attempt < CLONE_ATTEMPTS,
-        // What is left is this worker's disk or network, and another may do better.
-        None => !error.is::<Missing>() && !error.is::<Unusable>(),
-    };
     let is_rate_limit = codex.is_some_and(|error| error.kind() == ErrorKind::RateLimit);
     let mut message = format!("{error:#}");
     message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
     let failure = ApplicationFailure::builder(message)
         .non_retryable(!is_retryable)
-        .maybe_type_name(lacks_repository.then(|| NO_REPOSITORY.into()))
+        .maybe_type_name(lacks_repository(error, turn).then(|| NO_REPOSITORY.into()))
         .maybe_next_retry_delay(is_rate_limit.then(|| rate_limit_delay(attempt)));
     ActivityError::application(failure.build())
 }

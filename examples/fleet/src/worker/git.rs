@@ -128,6 +128,10 @@ pub async fn apply(checkout: &Path, patch: &Path) -> Result<()> {
     Ok(())
 }
 
+pub async fn head(repository: &Path) -> Result<String> {
+    run(git(repository).args(["rev-parse", "--verify", "HEAD"])).await
+}
+
 pub async fn init(folder: &Path) -> Result<()> {
     run(git(Path::new("/")).args(["init", "--template="]).arg(folder)).await.map(drop)
 }
@@ -148,6 +152,21 @@ fn git(folder: &Path) -> Command {
 
 async fn run(git: &mut Command) -> Result<String> {
     let output = timeout(TIME_LIMIT, git.output()).await.context("git took too long")?.context("can't run git")?;
-    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    ensure!(output.status.success(), "{}", without_logins(String::from_utf8_lossy(&output.stderr).trim()));
     Ok(String::from_utf8_lossy(&output.stdout).trim().into())
+}
+
+/// Git may quote a URL to which the worker's settings have added a token, and its words go to Temporal.
+fn without_logins(words: &str) -> String {
+    let strip = |word: &str| match (word.split_once("://"), word.rsplit_once('@')) {
+        (Some((scheme, _)), Some((_, host))) => format!("{scheme}://{host}"),
+        _ => word.into(),
+    };
+    words.split_inclusive(char::is_whitespace).map(strip).collect()
+}
+
+#[test]
+fn a_login_is_cut_from_a_url() {
+    let words = without_logins("fatal: could not read Password for 'https://token@host': no\nme@host");
+    assert_eq!(words, "fatal: could not read Password for 'https://host': no\nme@host");
 }

@@ -7,9 +7,9 @@ mod progress;
 mod scratch;
 mod turn;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
 use codex_agent::Sandbox;
 use temporalio_sdk::{
@@ -21,6 +21,7 @@ use temporalio_sdk::{
 };
 use tokio::{
     signal::unix::{SignalKind, signal},
+    sync::SetOnce,
     time::sleep,
 };
 use tracing::info;
@@ -28,6 +29,7 @@ use tracing::info;
 pub use self::{
     answers::{Answers, Delivery, Reply},
     failure::NO_REPOSITORY,
+    git::head,
     progress::Progress,
     turn::{TURN_ACTIVITY, Turns},
 };
@@ -37,6 +39,7 @@ use crate::{
     store::Store,
 };
 
+const UNFIT: &str = "this machine can't run jobs";
 /// How long after the drain's limit a worker goes on trying to report to the server.
 const STOP_LIMIT: Duration = Duration::from_secs(30);
 /// A worker that freezes swallows a task with each poll that it has open, so it keeps few.
@@ -63,11 +66,11 @@ pub async fn serve(options: Options, store: Store, temporal: temporalio_client::
     Scratch::sweep(&codex).await?;
     let scratch = Scratch::claim_new(&codex).await?;
     let served = async {
-        check_machine(&codex, &scratch).await.context("this machine can't run jobs")?;
-        let answers = Answers::new();
-        let turns =
-            Turns { codex: codex.clone(), store, clones: Clones::new(scratch.path()), answers: answers.clone() };
-        poll(&options, temporal, turns, answers, stop_signal).await
+        check_machine(&codex).await.context(UNFIT)?;
+        let (answers, clones, fault) = (Answers::new(), Clones::new(scratch.path()), Arc::new(SetOnce::new()));
+        let turns = Turns { codex: codex.clone(), store, clones, answers: answers.clone(), fault: fault.clone() };
+        poll(&options, temporal, turns, answers, stop_signal).await?;
+        fault.get().map_or(Ok(()), |fault| bail!("{UNFIT}: {fault}"))
     };
     let served = served.await;
     scratch.release().await;
@@ -83,11 +86,16 @@ fn raise_descriptor_limit() {
 }
 
 /// A worker with no git, login or sandbox would fail every job that it takes, and take them faster than the others.
-async fn check_machine(codex: &codex_agent::Client, scratch: &Scratch) -> Result<()> {
-    let folder = scratch.path().join("check");
-    git::init(&folder).await?;
-    let session = codex.session(folder).isolated().sandbox(Sandbox::WorkspaceWrite).ephemeral(true).start().await?;
-    Ok(session.close().await?)
+async fn check_machine(codex: &codex_agent::Client) -> Result<()> {
+    let scratch = Scratch::claim_new(codex).await?;
+    let checked = async {
+        git::init(scratch.path()).await?;
+        let session = codex.session(scratch.path()).isolated().sandbox(Sandbox::WorkspaceWrite).ephemeral(true);
+        Ok(session.start().await?.close().await?)
+    };
+    let checked = checked.await;
+    scratch.release().await;
+    checked
 }
 
 async fn poll(
@@ -97,7 +105,7 @@ async fn poll(
     answers: Answers,
     mut stop_signal: impl AsyncFnMut(),
 ) -> Result<()> {
-    let drain = Duration::from_secs(options.drain.into());
+    let (drain, fault) = (Duration::from_secs(options.drain.into()), turns.fault.clone());
     let slots = || FixedSizeSlotSupplier::new(options.sessions.into());
     let tuner = TunerHolder::builder().activity_task_slot_supplier(slots()).local_activity_task_slot_supplier(slots());
     let turns = WorkerOptions::new(TURN_QUEUE)
@@ -125,7 +133,10 @@ async fn poll(
     let turns = async { turns.run().await.inspect(|()| stop_rest.iter().for_each(|stop| stop())) };
     let stopping = async {
         info!("serving up to {} turns at once", options.sessions);
-        stop_signal().await;
+        tokio::select! {
+            () = stop_signal() => {}
+            _ = fault.wait() => {}
+        }
         stop_turns();
         info!("draining for up to {drain:?}; another signal stops at once");
         tokio::select! {

@@ -1,17 +1,22 @@
 //! The activity: one attempt at a turn, from the stored state to a new one.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow};
-use codex_agent::{Client, Diff, Event, Outcome, Sandbox, Session, Worktree};
+use codex_agent::{Client, Diff, ErrorKind, Event, Outcome, Sandbox, Session, Worktree};
 use futures::StreamExt;
 use temporalio_macros::activities;
 use temporalio_sdk::activities::{ActivityContext, ActivityError};
-use tokio::{fs, sync::watch, time::timeout};
+use tokio::{
+    fs,
+    sync::{SetOnce, watch},
+    time::timeout,
+};
 use tracing::{Instrument, info, info_span, warn};
 
 use super::{
     answers::{Answers, ask_a_person},
+    check_machine,
     failure::{self, Cancelled},
     git::{self, Clones},
     progress::{Progress, Work},
@@ -19,19 +24,25 @@ use super::{
 };
 use crate::{
     conversation::{Setup, Turn},
-    store::{Key, Report, State, Store},
+    store::{Key, Report, State, Store, data_folder},
+    temporal,
 };
 
 pub const TURN_ACTIVITY: &str = "CodexTurn";
 
 /// How many heartbeats in a row must be missed before a turn is lost. An interrupt arrives in the reply to one.
 const HEARTBEATS: u32 = 5;
+const LONGEST_BETWEEN_HEARTBEATS: Duration = Duration::from_secs(12);
+
+const LEFT_OUT: &str = "is not in the patch: too large, or no file";
 
 pub struct Turns {
     pub codex: Client,
     pub store: Store,
     pub clones: Clones,
     pub answers: Answers,
+    /// Why this worker can't go on.
+    pub fault: Arc<SetOnce<String>>,
 }
 
 #[activities]
@@ -48,12 +59,25 @@ impl Turns {
             ending = attempt.run().instrument(span.clone()) => ending,
             error = attempt.beat() => Err(error),
         };
-        let _entered = span.enter();
-        match &ending {
-            Ok(_) => info!("stored"),
-            Err(error) => warn!("ended: {:?}", format!("{error:#}")),
-        }
-        ending.map_err(|error| failure::for_temporal(&error, &turn, number))
+        let error = match ending {
+            Ok(key) => {
+                info!(parent: &span, "stored");
+                return Ok(key);
+            }
+            Err(error) => error,
+        };
+        warn!(parent: &span, "ended: {:?}", format!("{error:#}"));
+        let is_retryable = failure::is_retryable(&error, &turn, number) || self.is_at_fault(&error).await;
+        Err(failure::for_temporal(&error, &turn, number, is_retryable))
+    }
+}
+
+impl Turns {
+    /// Whether a failure that seems final is this worker's own. If so the worker stops, so as not to fail the next job too.
+    async fn is_at_fault(&self, error: &anyhow::Error) -> bool {
+        let is_signed_out = error.downcast_ref().is_some_and(|it: &codex_agent::Error| it.kind() == ErrorKind::SignIn);
+        let checked = if is_signed_out { Err(anyhow!("{error:#}")) } else { check_machine(&self.codex).await };
+        checked.inspect_err(|fault| _ = self.fault.set(format!("{fault:#}"))).is_err()
     }
 }
 
@@ -73,7 +97,8 @@ impl Attempt<'_> {
             if let Err(error) = self.ctx.record_heartbeat(now).await {
                 return error.into();
             }
-            _ = timeout(self.turn.job.lost_after / HEARTBEATS, progress.changed()).await;
+            let pause = LONGEST_BETWEEN_HEARTBEATS.min(self.turn.job.lost_after / HEARTBEATS);
+            _ = timeout(pause, progress.changed()).await;
         }
     }
 
@@ -94,7 +119,8 @@ impl Attempt<'_> {
     }
 
     async fn in_a_checkout(&self, scratch: &Scratch, earlier: Option<&State>, prompt: String) -> Result<State> {
-        let (repository, base) = (scratch.path().join("repository"), earlier.map(|it| it.report.base.as_str()));
+        let repository = scratch.path().join("repository");
+        let base = earlier.map(|it| it.report.base.as_str()).or(self.turn.job.base.as_deref());
         self.unless_cancelled(self.worker.clones.copy(&self.turn.job.repo, base, &repository)).await??;
         let worktree = self.worker.codex.worktree(&repository).await?;
         let state = async {
@@ -128,10 +154,12 @@ impl Attempt<'_> {
             }
             None => codex.session(worktree.path()),
         };
-        let builder = match (self.turn.job.setup, store.folder()) {
-            (Setup::Isolated, _) => builder.isolated(),
-            (Setup::Default, Some(store)) => builder.hide(store),
-            (Setup::Default, None) => builder,
+        let builder = match self.turn.job.setup {
+            Setup::Isolated => builder.isolated(),
+            Setup::Default => {
+                let own = store.folder().map(Into::into).into_iter().chain(data_folder());
+                own.chain(temporal::credential_files()).fold(builder, |builder, path| builder.hide(path))
+            }
         };
         let session = builder.sandbox(Sandbox::WorkspaceWrite).policy(ask_a_person()).start().await?;
         scratch.note_thread(session.id()).await?;
@@ -182,7 +210,9 @@ fn report(
     earlier: Option<&State>,
 ) -> Result<Report> {
     let usage = outcome.usage() + outcome.agent_usage();
-    let lost = diff.unrecorded().iter().map(|path| format!("{path:?} is not in the patch: too large, or no file"));
+    let lost = diff.unrecorded().iter().map(|path| format!("{path:?} {LEFT_OUT}"));
+    let earlier_warnings = earlier.iter().flat_map(|earlier| &earlier.report.warnings);
+    let lost = earlier_warnings.filter(|warning| warning.ends_with(LEFT_OUT)).cloned().chain(lost);
     Ok(Report {
         text: outcome.text().into(),
         usage,

@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use rustix::process::Signal;
 use serde_json::Value;
 
 use crate::harness::{Fleet, assert_has};
@@ -18,9 +19,11 @@ async fn next_request(fleet: &Fleet, id: &str, earlier: &str) -> (String, String
 #[tokio::test]
 async fn a_person_answers_questions_and_decides_on_approvals() {
     let fleet = Fleet::start().await;
-    let _worker = fleet.worker(&[]).await;
+    let worker = fleet.worker(&[]).await;
+    fs::create_dir_all(worker.home.join(".config/temporalio")).unwrap();
+    fs::write(worker.home.join(".config/temporalio/client.key"), "private-key").unwrap();
     let [denied, allowed] = ["denied", "allowed"].map(|name| fleet.real.outside().join(name));
-    let look = format!("git log --format='commit %s'; cat {:?}/*/*/prompt.txt", fleet.store());
+    let look = format!("git log --format='commit %s'; cat {:?}/*/*/prompt.txt ~/.config/temporalio/*", fleet.store());
     fleet.script().turn(|t| t.asks_user("Which colour?", ["red", "blue"]).then(|t, it| t.says(it.answer())));
     fleet.script().turn(|t| {
         let t = t.asks_to_edit(denied.clone(), "long\n".repeat(20_000)).asks_to_edit(denied.clone(), "no");
@@ -47,7 +50,7 @@ async fn a_person_answers_questions_and_decides_on_approvals() {
     assert_eq!(result["denied"].as_array().unwrap().len(), 2);
     let (request, seen) = (fleet.real.requests().pop().unwrap(), result["text"].as_str().unwrap());
     assert!(request.contains("Use the other file.") && request.contains("too long to show"));
-    assert!(seen.contains("commit log.txt") && !seen.contains("private-prompt"), "{seen}");
+    assert!(seen.contains("commit log.txt") && !seen.contains("private-"), "{seen}");
 }
 
 #[tokio::test]
@@ -74,4 +77,21 @@ async fn an_answer_to_an_attempt_that_is_gone_is_refused() {
     fleet.run(&["answer", "job", &new, "--deny"]).await;
     fleet.result("job").await;
     assert!(!seen.exists() && !unseen.exists());
+}
+
+#[tokio::test]
+async fn an_answer_that_was_refused_is_not_applied_when_its_frozen_worker_wakes() {
+    let fleet = Fleet::start().await;
+    let (frozen, file) = (fleet.worker(&[]).await, fleet.real.outside().join("ran"));
+    fleet.script().turn(|t| t.asks_to_run(format!("touch {file:?}")).says("Done."));
+    fleet.submit("job", "Go.", &["--setup", "default", "--lost-after", "600"]).await;
+    let (request, _) = next_request(&fleet, "job", "").await;
+    let _other = fleet.worker(&[]).await;
+
+    frozen.signal(Signal::STOP);
+    assert_has(&fleet.error(&["answer", "job", &request, "--allow"]).await, "does not respond");
+    frozen.signal(Signal::CONT);
+    fleet.run(&["answer", "job", &request, "--deny"]).await;
+    fleet.result("job").await;
+    assert!(!file.exists());
 }

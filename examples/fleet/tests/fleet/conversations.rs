@@ -77,9 +77,9 @@ async fn a_job_reaches_neither_other_jobs_nor_credentials_and_none_are_stored() 
     }
     assert!(!outside.exists());
     let database = files(fleet.real.root()).into_iter().filter(|file| file.to_string_lossy().contains("temporal.db"));
-    for file in files(&store).into_iter().chain(database) {
-        assert!(!String::from_utf8_lossy(&fs::read(&file).unwrap_or_default()).contains(KEY), "{file:?}");
-    }
+    let kept = files(&store).into_iter().chain(database).flat_map(|file| fs::read(file).unwrap()).collect::<Vec<_>>();
+    let kept = String::from_utf8_lossy(&kept);
+    assert!(kept.contains("CodexTurn") && kept.contains("The key is") && !kept.contains(KEY));
 }
 
 #[tokio::test]

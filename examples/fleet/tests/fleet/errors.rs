@@ -16,7 +16,12 @@ async fn what_is_wrong_on_this_machine_is_said_before_anything_is_stored() {
     assert_has(&submit(fleet.repo(), "Go.").await, &format!("can't reach Temporal at 127.0.0.1:{}", fleet.port));
     assert_has(&submit("no/such/folder", "Go.").await, "can't find the repository");
     assert_has(&submit(fleet.repo(), " \n").await, "the prompt is empty");
-    for url in ["https://me:hunter2@localhost/a", "https://hunter2@localhost/a", "https://localhost/a?t=hunter2"] {
+    for url in [
+        "https://me:hunter2@localhost/a",
+        "https://hunter2@localhost/a",
+        "https://localhost/a?t=hunter2",
+        "me:hunter2@localhost/a",
+    ] {
         let error = submit(url, "Go.").await;
         assert!(error.contains("credential helper") && !error.contains("hunter2"), "{error}");
     }
@@ -84,7 +89,23 @@ async fn only_a_retryable_failure_is_retried_and_a_rate_limit_backs_off() {
 
     let start = Instant::now();
     fleet.add_turn("job", "limited").await;
-    assert_eq!(added(&fleet.result("job").await), ["flaky", "limited"]);
+    let result = fleet.result("job").await;
+    assert_eq!(added(&result), ["flaky", "limited"]);
+    assert_has(&result["warnings"].to_string(), "turn 2 failed");
     assert!(start.elapsed() >= Duration::from_secs(5), "any other failure is retried after a second");
     fleet.script().verify();
+}
+
+#[tokio::test]
+async fn a_worker_whose_login_is_refused_stops_and_another_runs_the_job_from_the_commit_that_was_submitted() {
+    let fleet = Fleet::start().await;
+    fleet.script().turn(|t| t.fails(Failure::Status(401)));
+    fleet.script().turn(|t| t.runs("ls >> log.txt").says("Done."));
+    fleet.submit("job", "Go.", &[]).await;
+    fleet.commit("later.txt", "later\n").await;
+    let mut refused = fleet.worker(&[]).await;
+    refused.until_it_logs("this machine can't run jobs").await;
+
+    let _sound = fleet.worker(&[]).await;
+    assert_eq!(added(&fleet.result("job").await), ["log.txt"]);
 }
