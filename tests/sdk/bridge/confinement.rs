@@ -145,7 +145,7 @@ async fn a_request_s_number_is_never_used_again_in_its_run() {
                 super::store::edit(&bridge, &id, |record| _ = record.as_object_mut().unwrap().remove("nextRequestId"));
             }
         }
-        while bridge.run(&format!("status {id}")).await.code == Some(10) {}
+        while bridge.run(&format!("wait {id}")).await.code == Some(10) {}
         let record = bridge.json(&format!("resume {id} --prompt 'touch ../outside/{number}' --wait"), 10).await;
         for old in 0..number {
             let answered = bridge.run(&format!("answer {id} --request {old} --answer accept")).await;
