@@ -157,7 +157,7 @@ impl Attempt<'_> {
         let builder = match self.turn.job.setup {
             Setup::Isolated => builder.isolated(),
             Setup::Default => {
-                let own = store.folder().map(Into::into).into_iter().chain(data_folder());
+                let own = store.folder().map(Into::into).into_iter().chain(data_folder().ok().filter(|it| it.exists()));
                 own.chain(temporal::credential_files()).fold(builder, |builder, path| builder.hide(path))
             }
         };

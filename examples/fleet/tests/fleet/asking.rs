@@ -5,7 +5,7 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::harness::{Fleet, assert_has};
+use crate::harness::{Fleet, assert_has, until};
 
 /// Waits for a request other than `earlier`, and gives its name and its details.
 async fn next_request(fleet: &Fleet, id: &str, earlier: &str) -> (String, String) {
@@ -89,7 +89,9 @@ async fn an_answer_that_was_refused_is_not_applied_when_its_frozen_worker_wakes(
     let _other = fleet.worker(&[]).await;
 
     frozen.signal(Signal::STOP);
-    assert_has(&fleet.error(&["answer", "job", &request, "--allow"]).await, "does not respond");
+    // Its open polls swallow the first of the workflow's tasks, so the first try may get no verdict.
+    let allow = ["answer", "job", &request, "--allow"];
+    until("the answer is refused", async || fleet.error(&allow).await.contains("does not respond")).await;
     frozen.signal(Signal::CONT);
     fleet.run(&["answer", "job", &request, "--deny"]).await;
     fleet.result("job").await;
