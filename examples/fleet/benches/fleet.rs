@@ -19,7 +19,8 @@ use crate::harness::{Fleet, KEY, added, files, processes, until};
 
 const MODEL_TIME: Duration = Duration::from_secs(2);
 const ROUNDS: usize = 9;
-const SESSIONS_A_WORKER: usize = 2;
+/// All workers share this machine, whose cores would be the limit with more.
+const SESSIONS_A_WORKER: usize = 1;
 const HELD_SESSIONS: usize = 100;
 /// Linux counts CPU time in these, on every machine.
 const TICK_MS: f64 = 10.0;
