@@ -36,7 +36,7 @@ async fn main() {
     }
     if is_chosen("scaling") {
         let (one, four) = (jobs_a_minute(1).await, jobs_a_minute(4).await);
-        println!("Jobs a minute: {one:.1} on one worker, {four:.1} on four: {:.2}x (target 3.5x)", four / one);
+        println!("Jobs a minute: {one:.1} on one worker, {four:.1} on four: {:.2}x", four / one);
     }
     if is_chosen("sizing") {
         sizing().await;
