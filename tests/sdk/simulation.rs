@@ -116,6 +116,13 @@ fn no_seed_breaks_an_invariant() {
 }
 
 #[test]
+fn the_first_turn_after_an_outage_has_its_text_although_its_start_is_never_announced() {
+    for seed in [6827, 7103] {
+        assert_eq!(simulate(seed, false).broken, [""; 0]);
+    }
+}
+
+#[test]
 fn a_seed_takes_the_same_course_every_time() {
     for seed in 0..50 {
         let [first, second] = [(); 2].map(|()| without_random_ids(&simulate(seed, true).trace.unwrap()));

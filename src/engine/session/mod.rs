@@ -321,6 +321,7 @@ impl SessionState {
         let Some(run) = turn.run else {
             return self.emit(place, Audience::Run, Event::Finished(Outcome(Arc::new(report))), bytes, cx);
         };
+        self.attachment.on_turn_over();
         report.running_agents = self.working_agents();
         // A run that Codex never accepted has no events: starting it fails.
         if let Some(log) = self.log.as_mut().filter(|_| run.is_accepted()) {

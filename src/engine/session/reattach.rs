@@ -60,6 +60,11 @@ enum Reported {
 }
 
 impl Attachment {
+    /// The next turn's text is whole, even if its `turn/started` never comes.
+    pub(super) fn on_turn_over(&mut self) {
+        self.has_gap_in_text &= !matches!(self.stage, Link::Attached);
+    }
+
     /// Returns whether this is news.
     fn report(&mut self, item: &ThreadItem, stage: Reported) -> bool {
         let is_news = self.reported.get(item.id()).is_none_or(|before| *before < stage);
@@ -166,6 +171,7 @@ impl SessionState {
             return false;
         }
         cx.stop_unstopped_turns();
+        self.attachment.has_gap_in_text &= is_active;
         let own = &self.threads[OWN];
         let mut latest = ThreadTurnsListParams::new(&*own.id);
         (latest.limit, latest.items_view) = (Some(LATEST_TURNS), Some(TurnItemsView::NotLoaded));
