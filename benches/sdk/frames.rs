@@ -35,7 +35,7 @@ pub(crate) fn in_memory(criterion: &mut Criterion) {
 /// To compare with `delta`, where one `Run` reads the same frames.
 pub(crate) fn through_a_log(criterion: &mut Criterion) {
     let runtime = runtime();
-    let client = runtime.block_on(Client::builder().connect(flood::transport())).unwrap();
+    let client = runtime.block_on(async { Client::builder().connect(flood::transport()).await }).unwrap();
     let session = runtime.block_on(client.session(env!("CARGO_MANIFEST_DIR")).event_log(8 << 20).start()).unwrap();
     let mut readers = Vec::from_iter((0..10).map(|_| session.subscribe(None)));
     for bytes in SIZES {

@@ -117,7 +117,7 @@ fn no_seed_breaks_an_invariant() {
 
 #[test]
 fn the_first_turn_after_an_outage_has_its_text_although_its_start_is_never_announced() {
-    for seed in [6827, 7103] {
+    for seed in [6827, 7103, 16287] {
         assert_eq!(simulate(seed, false).broken, [""; 0]);
     }
 }

@@ -60,8 +60,9 @@ enum Reported {
 }
 
 impl Attachment {
-    /// The next turn's text is whole, even if its `turn/started` never comes.
+    /// The next turn is reported whole, even if its `turn/started` never comes.
     pub(super) fn on_turn_over(&mut self) {
+        self.reported.clear();
         self.has_gap_in_text &= !matches!(self.stage, Link::Attached);
     }
 
