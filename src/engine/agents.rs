@@ -7,6 +7,7 @@ use std::{
     sync::Arc,
 };
 
+use rustc_hash::FxHashSet;
 use serde_json::value::RawValue;
 
 use super::{
@@ -210,6 +211,20 @@ impl Threads {
         if let Some(agent) = &mut self[place].agent {
             Arc::make_mut(agent).name = reply.ok().and_then(|reply| text_at(reply.get(), &["thread", "agentNickname"]));
         }
+    }
+
+    /// Gives up the session's own thread, whose turn is another client's, and returns all that go with it. A sub-agent
+    /// that was at work before that turn is ours to stop, and so are those below it.
+    pub(super) fn leave_to_another_client(&mut self) -> FxHashSet<Place> {
+        let key_at = |place: Place| self[place].turn.as_ref().map(|turn| turn.key);
+        let is_earlier = |place| key_at(place).is_some_and(|key| Some(key) < key_at(OWN));
+        let is_ours = |place| is_earlier(place) || self.ancestors(place).any(is_earlier);
+        let theirs = FxHashSet::from_iter(self.places().filter(|&place| !is_ours(place)));
+        for &place in &theirs {
+            self[place].is_left_to_another_client = true;
+            self[place].commands.forget();
+        }
+        theirs
     }
 
     /// Stops every turn below one that was stopped.

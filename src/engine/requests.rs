@@ -322,10 +322,12 @@ impl Requests {
         self.close(|_| true, cx);
     }
 
-    /// Leaves every request unanswered, for whoever resumes the thread.
-    pub(super) fn forget_all(&mut self, cx: &mut Context) {
-        (0..self.open.len()).for_each(|index| self.abandon(index, cx));
-        self.open.clear();
+    /// Leaves the requests of these threads unanswered, for whoever resumes them.
+    pub(super) fn forget(&mut self, which: impl Fn(Place) -> bool, cx: &mut Context) {
+        while let Some(index) = self.find(|open| which(open.asker.place)) {
+            self.abandon(index, cx);
+            self.open.remove(index);
+        }
     }
 
     fn close(&mut self, which: impl Fn(Asker) -> bool, cx: &mut Context) {

@@ -14,7 +14,10 @@ use crate::{
     Decision, Event, Request,
     policy::{self, Reach, Ruling},
     protocol::{RequestId, ServerNotification, ServerRequest},
-    rpc::frame::{Frame, Unreadable, as_notification},
+    rpc::{
+        call_of,
+        frame::{Frame, Unreadable, as_notification},
+    },
 };
 
 impl Engine {
@@ -80,7 +83,7 @@ impl Engine {
                 let result = reply.as_ref().ok().copied();
                 return match self.cx.calls.answered(id, reply, &mut self.cx.clock) {
                     Some((waiter, reply)) => self.resolve(waiter, reply),
-                    None => result.into_iter().for_each(|result| self.on_unawaited_reply(id, result)),
+                    None => result.into_iter().for_each(|result| self.on_unawaited_reply(call_of(id), result)),
                 };
             }
             Frame::Reply(RequestId::String(_), _) => return,

@@ -64,6 +64,8 @@ pub(super) struct Thread {
     pub(super) commands: Commands,
     /// The widest sandbox that the thread's latest turn may have. An unknown one counts as full access.
     pub(super) sandbox: Sandbox,
+    /// The session closed during that client's turn. It must neither answer nor stop it, and ignores its frames.
+    pub(super) is_left_to_another_client: bool,
     address: Address,
     /// The latest turns that are over, so that their late frames are never taken for a newer turn's.
     ended: VecDeque<PastTurn>,
@@ -84,6 +86,7 @@ impl Thread {
             model: None,
             commands: Commands::default(),
             sandbox: Sandbox::FullAccess,
+            is_left_to_another_client: false,
             address,
             ended: VecDeque::new(),
             unwanted: None,

@@ -24,8 +24,16 @@ const ENVELOPE_BYTES: usize = 64;
 /// Opening a thread can cost Codex a second of CPU. More at once would only make each slower, and the turns with them.
 const MAX_OPENING: usize = 16;
 
-/// The JSON-RPC id of one of our calls.
+/// The JSON-RPC id of one of our calls, when it is first sent.
 pub(crate) type CallId = i64;
+
+/// Each retry has an id that is this much higher, so that a reply to one attempt is never taken for the next one's.
+const ID_STEP: i64 = 1 << 40;
+
+/// The call of which this JSON-RPC id is an attempt.
+pub(crate) fn call_of(attempt: i64) -> CallId {
+    attempt % ID_STEP
+}
 
 struct Call<W> {
     request: Outgoing,
@@ -149,18 +157,20 @@ impl<W> Calls<W> {
         self.calls.values().any(|call| call.request.lane == lane && is_unsent(call))
     }
 
-    pub(crate) fn request(&self, id: CallId) -> Option<&Outgoing> {
-        self.calls.get(&id).map(|call| &call.request)
+    pub(crate) fn request(&self, attempt: i64) -> Option<&Outgoing> {
+        self.calls.get(&call_of(attempt)).map(|call| &call.request)
     }
 
     /// Takes Codex's answer to a call. Returns nothing if nobody waits for it, or if the call will be sent again.
     pub(crate) fn answered<'a>(
         &mut self,
-        id: CallId,
+        attempt: i64,
         reply: Result<&'a RawValue, Box<RpcError>>,
         clock: &mut Clock,
     ) -> Option<(W, Result<&'a RawValue>)> {
-        let call = self.calls.get_mut(&id).filter(|call| call.stage == Stage::InFlight)?;
+        let id = call_of(attempt);
+        let call =
+            self.calls.get_mut(&id).filter(|call| call.stage == Stage::InFlight && call.attempt(id) == attempt)?;
         let answered = match reply {
             Err(refusal) if call.take_retry(&refusal) => {
                 // The id serves as jitter, so that calls that were refused together are not retried together.
@@ -186,8 +196,8 @@ impl<W> Calls<W> {
     }
 
     /// Gives up on a call whose reply can't be read.
-    pub(crate) fn garbled(&mut self, id: CallId, reason: &str, clock: &mut Clock) -> Option<(W, Error)> {
-        let call = self.remove(id)?;
+    pub(crate) fn garbled(&mut self, attempt: i64, reason: &str, clock: &mut Clock) -> Option<(W, Error)> {
+        let call = self.remove(call_of(attempt))?;
         self.send_queued(clock);
         Some((call.waiter, failure::bad_reply(&call.request.method, reason)))
     }
@@ -229,13 +239,17 @@ impl<W> Calls<W> {
                 call.stage = Stage::InFlight;
                 call.deadline.get_or_insert_with(|| clock.after(call.timeout));
                 queue.in_flight += 1;
-                write_message(&mut self.outbox, Some(id), &call.request);
+                write_message(&mut self.outbox, Some(call.attempt(id)), &call.request);
             }
         }
     }
 }
 
 impl<W> Call<W> {
+    fn attempt(&self, id: CallId) -> i64 {
+        i64::from(self.refusals).wrapping_mul(ID_STEP) + id
+    }
+
     /// Whether the call is to be sent again after this refusal, which is counted.
     fn take_retry(&mut self, refusal: &RpcError) -> bool {
         if self.retracted || refusal.code == OVERLOADED {
@@ -282,7 +296,7 @@ fn too_large(what: impl Display, bytes: usize) -> Error {
     Error::new(ErrorKind::InvalidInput, message)
 }
 
-fn write_message(outbox: &mut Vec<u8>, id: Option<CallId>, message: &Outgoing) {
+fn write_message(outbox: &mut Vec<u8>, id: Option<i64>, message: &Outgoing) {
     let id = id.map(|id| format!(r#""id":{id},"#)).unwrap_or_default();
     let method = json!(message.method).to_string();
     let (key, params) = match message.params.get() {

@@ -9,7 +9,7 @@ mod outgoing;
 mod turn_failure;
 
 pub(crate) use self::{
-    calls::{CallId, Calls, check_size},
+    calls::{CallId, Calls, call_of, check_size},
     clock::{Clock, later},
     failure::bad_reply,
     frame::text_at,

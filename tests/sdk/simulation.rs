@@ -25,6 +25,8 @@ use self::world::{Sim, World};
 const QUICK_SEEDS: Range<u64> = 0..1000;
 /// Longer than every deadline of the client's and every pause of the simulation's.
 const SETTLED: Duration = Duration::from_secs(2 * 3600);
+/// The reader, and the task that writes and keeps time. A supervisor is one more.
+const LINK_TASKS: usize = 2;
 const FOREVER: Duration = Duration::from_secs(100 * 3600);
 
 fn simulate(seed: u64, traced: bool) -> World {
@@ -53,13 +55,13 @@ async fn play(stage: scheduler::Stage) {
     let builder = Client::builder().max_in_flight(weather.max_in_flight).max_backlog_bytes(weather.max_backlog_bytes);
     let builder = if weather.supervised { builder.supervised() } else { builder };
     if let Ok(client) = builder.connect(wire::transport(sim)).await {
-        let idle_tasks = tasks();
         users::crowd(&stage, &client).await;
         sleep(SETTLED).await;
 
         // The engine asserts that it holds nothing that is over, so a leak ends the connection.
         let is_closed = client.is_closed();
         let mut world = sim.world();
+        let idle_tasks = LINK_TASKS + usize::from(weather.supervised);
         world.require(tasks() <= idle_tasks, || format!("{} tasks outlived their sessions", tasks() - idle_tasks));
         let may_be_closed = world.wire.is_cut && !weather.supervised || weather.closes_early;
         world.require(!is_closed || may_be_closed, || "the client gave up a sound connection".into());
@@ -120,6 +122,11 @@ fn the_first_turn_after_an_outage_has_its_text_although_its_start_is_never_annou
     for seed in [6827, 7103, 16287] {
         assert_eq!(simulate(seed, false).broken, [""; 0]);
     }
+}
+
+#[test]
+fn a_refusal_that_comes_again_after_the_retry_does_not_send_a_prompt_twice() {
+    assert_eq!(simulate(21594, false).broken, [""; 0]);
 }
 
 #[test]

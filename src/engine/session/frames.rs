@@ -34,7 +34,7 @@ impl SessionState {
     }
 
     pub(in crate::engine) fn receive(&mut self, place: Place, frame: Frame<'_>, line: &str, cx: &mut Context) {
-        if self.closed_in_another_clients_turn || self.withholds(place, &frame, line, cx) {
+        if self.threads[place].is_left_to_another_client || self.withholds(place, &frame, line, cx) {
             return;
         }
         let thread = &mut self.threads[place];

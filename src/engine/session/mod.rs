@@ -38,8 +38,6 @@ pub(crate) struct SessionState {
     is_traced: bool,
     stage: Stage,
     attachment: reattach::Attachment,
-    /// It must then neither answer nor stop that turn, and ignores its frames.
-    closed_in_another_clients_turn: bool,
     is_listed_as_changed: bool,
     threads: Threads,
     earlier_agents: EarlierAgents,
@@ -93,7 +91,6 @@ impl SessionState {
             is_traced: opening.traced,
             stage: Stage::Open,
             attachment: Default::default(),
-            closed_in_another_clients_turn: false,
             is_listed_as_changed: false,
             threads: Threads::new(key, thread_id.clone(), cx),
             earlier_agents: EarlierAgents::default(),
@@ -117,9 +114,8 @@ impl SessionState {
             return;
         }
         if self.run().is_some_and(|run| run.is_another_clients()) {
-            self.closed_in_another_clients_turn = true;
-            self.threads.places().for_each(|place| self.threads[place].commands.forget());
-            self.cut_off(&cause, cx);
+            let theirs = self.threads.leave_to_another_client();
+            self.cut_off(|place| theirs.contains(&place), &cause, cx);
         } else if let Some(Phase::LookingUp { thread_is_active: false, .. }) =
             self.threads[OWN].turn.as_ref().map(Turn::phase)
         {
@@ -146,17 +142,17 @@ impl SessionState {
         self.stage = Stage::Releasing(self.thread_count());
     }
 
-    /// Ends everything on our side, and tells Codex nothing.
-    fn cut_off(&mut self, cause: &Error, cx: &mut Context) {
-        self.requests.forget_all(cx);
-        self.threads.places().for_each(|place| self.cut_off_turn(place, cause, cx));
+    /// Ends the session's streams, and our side of these threads. It tells Codex nothing.
+    fn cut_off(&mut self, which: impl Fn(Place) -> bool, cause: &Error, cx: &mut Context) {
+        self.requests.forget(&which, cx);
+        self.threads.places().filter(|&place| which(place)).for_each(|place| self.cut_off_turn(place, cause, cx));
         self.report_requests(cx);
         self.subscribers.end(cause, cx);
     }
 
     /// The end of the session, because it has closed or because the connection is gone.
     pub(super) fn discard(mut self, cause: &Error, cx: &mut Context) {
-        self.cut_off(cause, cx);
+        self.cut_off(|_| true, cause, cx);
         self.threads.places().for_each(|place| _ = cx.routes.remove(&self.threads[place].id));
         self.log.iter_mut().for_each(|log| log.end(cause, cx));
         cx.effects.push(Effect::Forget(self.key));

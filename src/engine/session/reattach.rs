@@ -124,7 +124,7 @@ impl SessionState {
     }
 
     fn end_turns(&mut self, cause: &Error, cx: &mut Context) {
-        self.requests.forget_all(cx);
+        self.requests.forget(|_| true, cx);
         self.threads.places().for_each(|place| self.cut_off_turn(place, cause, cx));
         self.report_requests(cx);
     }

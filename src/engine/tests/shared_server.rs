@@ -101,3 +101,26 @@ fn an_answer_or_a_notification_that_the_server_would_not_take_is_refused_and_the
     assert_eq!([answered, notified].map(|result| result.unwrap_err().kind()), [ErrorKind::InvalidInput; 2]);
     assert!(rig.sent().is_empty() && rig.with(|session, _| session.parked().len() == 1));
 }
+
+#[test]
+fn closing_in_another_clients_turn_stops_only_the_sub_agent_that_our_own_run_left_at_work() {
+    let mut rig = Rig::on_a_shared_server(Limits::default());
+    rig.running(Sandbox::ReadOnly);
+    rig.notifies("item/completed", spawn_of_kid());
+    rig.turn("kid", "k", "inProgress");
+    rig.turn("t", "1", "completed");
+    let (_, stream, _) = rig.with(|session, cx| session.follow(cx)).unwrap();
+    assert_eq!(rig.sent(), ["thread/turns/list"]);
+    rig.with(|session, cx| session.unfollow(stream, cx));
+    rig.replies("thread/turns/list", json!({"data": [{"id": "2", "status": "inProgress", "items": []}]}));
+    rig.asks_in("t", "2");
+
+    rig.engine.close_session(rig.session);
+    assert_eq!(rig.sent(), ["turn/interrupt"]);
+    assert_eq!(rig.calls.last().unwrap()["params"]["threadId"], "kid");
+    rig.replies("turn/interrupt", json!({}));
+    rig.turn("kid", "k", "interrupted");
+    assert_eq!(rig.sent(), [CLEAN]);
+    rig.replies(CLEAN, json!({}));
+    assert_eq!(rig.sent(), ["thread/unsubscribe"; 2]);
+}
