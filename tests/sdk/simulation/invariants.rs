@@ -152,7 +152,7 @@ fn each_request_gets_one_answer(ledger: &Ledger, reliable: bool) -> Check {
         ensure!(asked.answers <= asked.copies, "request {id} got {} answers", asked.answers);
         // So late that its session is gone, a sub-agent can't be told from another client's.
         let thread = ledger.thread_of(asked.turn);
-        let is_stranger = !reliable && thread.was_looked_up && !thread.subscribed;
+        let is_stranger = !reliable && thread.was_looked_up && !thread.subscribed || thread.was_described_late;
         let may_be_left =
             is_stranger || ledger.thread_of(ledger.root(asked.turn)).is_shared || !ledger.connected_throughout;
         ensure!(asked.copies == 0 || !asked.is_open() || may_be_left, "request {id} got no answer");

@@ -32,6 +32,8 @@ pub(super) struct Thread {
     pub(super) is_shared: bool,
     /// The client had to ask what thread this is.
     pub(super) was_looked_up: bool,
+    /// A look-up took over a minute, after which the client leaves the thread's requests to whoever owns it.
+    pub(super) was_described_late: bool,
     pub(super) latest_turn: Option<usize>,
     /// Calls that name one thread are served in order.
     pub(super) busy_until: Option<Instant>,

@@ -134,8 +134,9 @@ impl World {
         }
         let mut due = self.soon();
         if let Some(thread) = frame["params"]["threadId"].as_str().filter(|&thread| thread != STRAY) {
-            let busy_until = &mut self.ledger.threads[place(thread)].busy_until;
+            let Thread { busy_until, was_described_late, .. } = &mut self.ledger.threads[place(thread)];
             due = *busy_until.insert(busy_until.map_or(due, |until| until.max(due)));
+            *was_described_late |= frame["method"] == "thread/read" && due > Instant::now() + Duration::from_mins(1);
         }
         self.agenda.add(due, Chore::Serve(frame));
     }
