@@ -168,7 +168,7 @@ fn receive(connection: &Connection, line: &[u8], now: Instant) {
         return;
     }
     let lossy;
-    let (frame, line) = match std::str::from_utf8(line) {
+    let (frame, line) = match simdutf8::compat::from_utf8(line) {
         Ok(line) => (Frame::decode(line), line),
         Err(error) => {
             lossy = String::from_utf8_lossy(line);

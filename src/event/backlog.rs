@@ -54,12 +54,12 @@ impl Source {
     }
 }
 
-/// Which of a batch's queues to read next. Four bytes, since a sleeping consumer keeps one for every word.
+/// Which of a batch's queues to read next. Two bytes, since a sleeping consumer keeps one for every word.
 enum Entry {
     /// The pieces from here on come from the next source.
     Source,
     /// The next so many bytes of the text.
-    Piece(u16),
+    Piece(u8),
     Event,
 }
 
@@ -92,8 +92,8 @@ impl Batch {
 
     /// `source` is the one that was named last.
     pub(crate) fn push_piece(&mut self, source: &Source, text: &str) {
-        // A long piece would gain nothing from being packed.
-        let Ok(length) = u16::try_from(text.len()) else { return self.push(source.event(text.to_owned()), text.len()) };
+        // Packing costs a second copy, which only a short piece makes up for.
+        let Ok(length) = u8::try_from(text.len()) else { return self.push(source.event(text.to_owned()), text.len()) };
         self.text.push_str(text);
         self.push_entry(Entry::Piece(length), text.len());
     }
@@ -246,7 +246,7 @@ mod tests {
         };
         let (sources, (writer, mut reader), mut sent) = ([source("a"), source("b")], backlog(), Vec::new());
         let mut batch = Batch::default();
-        for (nth, length) in [1, 65_535, 65_536, 0, 2, 70_000, 3].into_iter().enumerate() {
+        for (nth, length) in [1, 255, 256, 0, 2, 70_000, 3].into_iter().enumerate() {
             let (source, text) = (&sources[nth / 2 % 2], nth.to_string().repeat(length));
             if nth % 2 == 0 {
                 batch.push_source(source.clone());

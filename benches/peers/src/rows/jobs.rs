@@ -42,9 +42,7 @@ pub(super) fn compare(official: &Official) -> Result<String> {
     let mut table = format!("| Job | {} | Default and isolated, against the faster SDK |\n", CLIENTS.join(" | "));
     table += "|---|--:|--:|--:|--:|--:|--:|\n";
     for workload in WORKLOADS {
-        let real = runtime.block_on(RealCodex::builder().start())?;
-        real.script().every_turn(|turn| turn.runs("cat 0/0.txt").says(ANSWER));
-        workload.fill(&real)?;
+        let real = workload.stage(&runtime)?;
         let ours = |set_up: &str| Ok::<_, anyhow::Error>([env::current_exe()?, PathBuf::from(set_up)]);
         let clients =
             [ours("default")?, ours("isolated")?, ours("inherit")?, official.typescript("jobs.mjs"), official.python()];
@@ -70,8 +68,19 @@ pub(super) fn compare(official: &Official) -> Result<String> {
     Ok(table)
 }
 
+/// Runs one job, in the default set-up, under a profiler.
+pub(super) fn profile(program: &str, args: &[&str]) -> Result<()> {
+    let runtime = Runtime::new()?;
+    let real = ONE.stage(&runtime)?;
+    let status = real.command(program).args(args).arg(env::current_exe()?).args(["default", "1"]).status()?;
+    ensure!(status.success(), "{program} failed");
+    Ok(())
+}
+
 impl Workload {
-    fn fill(&self, real: &RealCodex) -> Result<()> {
+    fn stage(&self, runtime: &Runtime) -> Result<RealCodex> {
+        let real = runtime.block_on(RealCodex::builder().start())?;
+        real.script().every_turn(|turn| turn.runs("cat 0/0.txt").says(ANSWER));
         let write = |path: String, text: String| {
             let path = real.workspace().join(path);
             fs::create_dir_all(path.parent().unwrap_or(Path::new("/"))).and_then(|()| fs::write(path, text))
@@ -84,7 +93,8 @@ impl Workload {
             write(format!(".agents/skills/skill{number}/SKILL.md"), skill)?;
         }
         let commit = "git add . && git -c gc.auto=0 -c user.name=test -c user.email=test@example.com commit -qm Start";
-        output(real.command("sh").args(["-c", commit])).map(drop)
+        output(real.command("sh").args(["-c", commit]))?;
+        Ok(real)
     }
 
     /// Returns the time until the answers, and the peak memory if it is watched.

@@ -134,6 +134,9 @@ pub fn print(filters: &[&str]) -> Result<()> {
 
 /// Runs this crate's client once, on one row's workload, under a profiler.
 pub fn profile(row: &str, program: &str, args: &[&str]) -> Result<()> {
+    if row == "jobs" {
+        return jobs::profile(program, args);
+    }
     let (job, stage) = (streams::row(row)?.job, Stage::new()?);
     let mut command = stage.real.command(program);
     command.env("CODEX_BIN", env::current_exe()?);
