@@ -115,7 +115,7 @@ impl Outlets {
                 }
             }
             Effect::EndStream(stream) => _ = self.streams.remove(&stream),
-            Effect::Log(session, events) => _ = self.log_of(session).map(|log| log.append(events)),
+            Effect::Log(session, pages) => _ = self.log_of(session).map(|log| log.append(pages)),
             Effect::LogEnding(session, run, bytes) => {
                 let outcome = outcome_of(self.runs.entry(run).or_default().progress.subscribe());
                 _ = self.log_of(session).map(|log| log.append_ending(outcome, bytes));

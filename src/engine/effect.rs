@@ -5,7 +5,11 @@ use std::sync::Arc;
 use serde_json::value::RawValue;
 
 use super::Progress;
-use crate::{Event, Outcome, Request, Result, event::backlog::Batch, protocol::ServerRequest};
+use crate::{
+    Event, Outcome, Request, Result,
+    event::{Page, backlog::Batch},
+    protocol::ServerRequest,
+};
 
 /// Names a session. Like the other keys, it is never used again on its connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -43,8 +47,8 @@ pub(crate) enum Effect {
     /// Adds events to a stream. The driver reports a stream that is over its budget, or that nobody reads.
     Deliver(StreamKey, Batch),
     EndStream(StreamKey),
-    /// Adds events to a session's log, each with the bytes that it owns.
-    Log(SessionKey, Vec<(Arc<Event>, usize)>),
+    /// Adds events to a session's log.
+    Log(SessionKey, Vec<Page>),
     /// Adds a run's last event, of about so many bytes, to a session's log. Its outcome follows as the run's progress.
     LogEnding(SessionKey, TurnKey, usize),
     /// Updates what a run's handles see. The last one for each run has its outcome.

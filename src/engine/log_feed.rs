@@ -1,23 +1,24 @@
 //! Events on their way to a session's log.
 
-use std::{mem, sync::Arc};
-
 use super::{Context, Effect, SessionKey, TurnKey};
-use crate::{Error, ErrorKind, Event, event::backlog::Source};
+use crate::{
+    Error, ErrorKind, Event,
+    event::{Pager, backlog::Source},
+};
 
 pub(super) struct LogFeed {
     session: SessionKey,
-    events: Vec<(Arc<Event>, usize)>,
+    pager: Pager,
 }
 
 impl LogFeed {
-    pub(super) fn new(session: SessionKey) -> Self {
-        Self { session, events: Vec::new() }
+    pub(super) fn new(session: SessionKey, log_bytes: usize) -> Self {
+        Self { session, pager: Pager::new(log_bytes) }
     }
 
     /// `bytes` estimates the memory of the text and the lists that the event owns.
     pub(super) fn push(&mut self, event: Event, bytes: usize) {
-        self.events.push((Arc::new(event), bytes));
+        self.pager.push(event, bytes);
     }
 
     pub(super) fn push_piece(&mut self, source: &Source, text: &str) {
@@ -31,8 +32,9 @@ impl LogFeed {
     }
 
     pub(super) fn flush(&mut self, cx: &mut Context) {
-        if !self.events.is_empty() {
-            cx.effects.push(Effect::Log(self.session, mem::take(&mut self.events)));
+        let pages = self.pager.take();
+        if !pages.is_empty() {
+            cx.effects.push(Effect::Log(self.session, pages));
         }
     }
 

@@ -37,7 +37,8 @@ pub(crate) struct Opening {
     /// The thread's id, if this is a resume.
     pub(crate) resumes: Option<String>,
     pub(crate) traced: bool,
-    pub(crate) logged: bool,
+    /// The size of its log, if it has one.
+    pub(crate) log_bytes: Option<usize>,
     /// To be masked in the frames of its threads.
     pub(crate) keys: Keys,
 }

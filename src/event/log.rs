@@ -16,14 +16,11 @@ use futures::{
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Cursor, Event, Outcome, backlog::fixed_bytes};
+use super::{Cursor, Event, Outcome, Page, SharedEvent};
 use crate::sync::lock;
 
-/// How much a reader takes each time that it locks the log. One that stops reading keeps this much alive.
-const READ_AHEAD_BYTES: usize = 64 << 10;
-
-/// What an entry takes beside its event: its slot, the counts of its `Arc`, and the allocator's bookkeeping.
-const ENTRY_BYTES: usize = size_of::<(Slot, usize)>() + 48;
+/// What a page takes beside its events: its slot, the counts of its `Arc`, and the allocator's bookkeeping.
+const SLOT_BYTES: usize = size_of::<Slot>() + 48;
 
 /// One event of a session's [log](crate::SessionBuilder::event_log).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -31,15 +28,22 @@ const ENTRY_BYTES: usize = size_of::<(Slot, usize)>() + 48;
 pub struct LogEntry {
     /// Give this to [`Session::subscribe`](crate::Session::subscribe) to read what comes after this entry.
     pub cursor: Cursor,
-    /// What happened. All readers share it.
-    pub event: Arc<Event>,
+    /// What happened.
+    pub event: SharedEvent,
+}
+
+struct Slot {
+    /// How many entries came before it.
+    position: u64,
+    bytes: usize,
+    contents: Contents,
 }
 
 #[derive(Clone)]
-enum Slot {
-    Event(Arc<Event>),
+enum Contents {
+    Events(Arc<[Event]>),
     /// A run's last event has its place as soon as the turn is over, but its outcome may have to wait.
-    Ending(Shared<BoxFuture<'static, Arc<Event>>>),
+    Ending(Shared<BoxFuture<'static, Arc<[Event]>>>),
 }
 
 /// Clones are the same log.
@@ -51,11 +55,10 @@ struct State {
     /// A random number that tells this log's cursors from any other's.
     id: u64,
     budget: usize,
-    /// Each with the memory that it takes.
-    slots: VecDeque<(Slot, usize)>,
+    slots: VecDeque<Slot>,
     bytes: usize,
-    /// How many entries came before the oldest that is kept.
-    dropped: u64,
+    /// How many entries there have been, dropped ones included.
+    entries: u64,
     next_ending_waits_for: Option<Shared<BoxFuture<'static, ()>>>,
     has_ended: bool,
     /// By the reader's number.
@@ -69,12 +72,14 @@ impl Log {
         Self(Arc::new(Mutex::new(State { id, budget, ..State::default() })))
     }
 
-    /// Each event comes with the size of the text and the lists that it owns.
-    pub(crate) fn append(&self, events: impl IntoIterator<Item = (Arc<Event>, usize)>) {
+    pub(crate) fn budget(&self) -> usize {
+        lock(&self.0).budget
+    }
+
+    pub(crate) fn append(&self, pages: Vec<Page>) {
         let mut state = lock(&self.0);
-        for (event, bytes) in events {
-            let bytes = fixed_bytes(&event) + bytes;
-            state.push(Slot::Event(event), bytes);
+        for Page { events, bytes } in pages {
+            state.push(events.len(), Contents::Events(events), bytes);
         }
         wake(state);
     }
@@ -87,9 +92,10 @@ impl Log {
             if let Some(condition) = condition {
                 condition.await;
             }
-            Arc::new(Event::Finished(outcome.await))
+            Arc::from([Event::Finished(outcome.await)])
         };
-        state.push(Slot::Ending(ending.boxed().shared()), size_of::<Event>() + size_of::<super::Report>() + bytes);
+        let bytes = size_of::<Event>() + size_of::<super::Report>() + bytes;
+        state.push(1, Contents::Ending(ending.boxed().shared()), bytes);
         wake(state);
     }
 
@@ -108,7 +114,7 @@ impl Log {
         let mut state = lock(&self.0);
         state.readers_so_far += 1;
         let last = after.unwrap_or(state.start());
-        LogReader { log: self.clone(), number: state.readers_so_far, last, ahead: VecDeque::new() }
+        LogReader { log: self.clone(), number: state.readers_so_far, last, current: None }
     }
 }
 
@@ -120,27 +126,32 @@ fn wake(mut state: MutexGuard<'_, State>) {
 
 impl State {
     /// The newest entry is kept whatever its size, so that a reader always learns how a run ended.
-    fn push(&mut self, slot: Slot, bytes: usize) {
-        let bytes = ENTRY_BYTES + bytes;
+    fn push(&mut self, entries: usize, contents: Contents, bytes: usize) {
+        let bytes = SLOT_BYTES + bytes;
         self.bytes += bytes;
         while self.bytes > self.budget
-            && let Some((_, freed)) = self.slots.pop_front()
+            && let Some(oldest) = self.slots.pop_front()
         {
-            self.bytes -= freed;
-            self.dropped += 1;
+            self.bytes -= oldest.bytes;
         }
-        self.slots.push_back((slot, bytes));
+        self.slots.push_back(Slot { position: self.entries, bytes, contents });
+        self.entries += entries as u64;
     }
 
     /// The place just before the oldest entry that is kept.
     fn start(&self) -> Cursor {
-        Cursor { log: self.id, position: self.dropped }
+        Cursor { log: self.id, position: self.slots.front().map_or(0, |oldest| oldest.position) }
     }
 
-    /// Where the entry after `cursor` is, or will be. `None` if it is gone, or never was in this log.
-    fn index_after(&self, cursor: Cursor) -> Option<usize> {
-        let index = usize::try_from(cursor.position.checked_sub(self.dropped)?).ok()?;
-        (cursor.log == self.id && index <= self.slots.len()).then_some(index)
+    /// Whether the entry after `cursor` is kept, or is the next to come.
+    fn can_go_on_from(&self, cursor: Cursor) -> bool {
+        cursor.log == self.id && (self.start().position..=self.entries).contains(&cursor.position)
+    }
+
+    /// The page that has the entry after `cursor`, and that entry's index on it.
+    fn page_after(&self, Cursor { position, .. }: Cursor) -> Option<(Contents, usize)> {
+        let slot = self.slots.get(self.slots.partition_point(|slot| slot.position <= position).checked_sub(1)?)?;
+        (position < self.entries).then(|| (slot.contents.clone(), (position - slot.position) as usize))
     }
 }
 
@@ -154,39 +165,42 @@ pub struct LogReader {
     number: u64,
     /// That of the entry that was read last.
     last: Cursor,
-    ahead: VecDeque<Slot>,
+    /// The page that is being read, and the index of its next entry.
+    current: Option<(Contents, usize)>,
 }
 
 impl Stream for LogReader {
     type Item = LogEntry;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<LogEntry>> {
-        let Self { log, number, last, ahead } = &mut *self;
-        if ahead.is_empty() {
-            let mut state = lock(&log.0);
-            let Some(index) = state.index_after(*last) else {
-                *last = state.start();
-                return Poll::Ready(Some(LogEntry { cursor: *last, event: Arc::new(Event::Missed) }));
-            };
-            let mut taken = 0;
-            for (slot, bytes) in state.slots.range(index..) {
-                taken += bytes;
-                if taken > READ_AHEAD_BYTES && !ahead.is_empty() {
-                    break;
+        let Self { log, number, last, current } = &mut *self;
+        loop {
+            match current {
+                Some((Contents::Events(page), index)) if *index < page.len() => {
+                    let event = SharedEvent { page: page.clone(), index: *index };
+                    (*index, last.position) = (*index + 1, last.position + 1);
+                    return Poll::Ready(Some(LogEntry { cursor: *last, event }));
                 }
-                ahead.push_back(slot.clone());
-            }
-            if ahead.is_empty() && !state.has_ended {
-                state.waiting.insert(*number, cx.waker().clone());
-                return Poll::Pending;
+                Some((Contents::Ending(ending), _)) => {
+                    *current = Some((Contents::Events(ready!(ending.poll_unpin(cx))), 0));
+                }
+                _ => {
+                    *current = None;
+                    let mut state = lock(&log.0);
+                    if !state.can_go_on_from(*last) {
+                        *last = state.start();
+                        return Poll::Ready(Some(LogEntry { cursor: *last, event: Event::Missed.into() }));
+                    }
+                    *current = state.page_after(*last);
+                    if current.is_none() && state.has_ended {
+                        return Poll::Ready(None);
+                    } else if current.is_none() {
+                        state.waiting.insert(*number, cx.waker().clone());
+                        return Poll::Pending;
+                    }
+                }
             }
         }
-        if let Some(Slot::Ending(ending)) = ahead.front_mut() {
-            ahead[0] = Slot::Event(ready!(ending.poll_unpin(cx)));
-        }
-        let Some(Slot::Event(event)) = ahead.pop_front() else { return Poll::Ready(None) };
-        last.position += 1;
-        Poll::Ready(Some(LogEntry { cursor: *last, event }))
     }
 }
 

@@ -6,6 +6,7 @@ mod cursor;
 mod delta;
 mod log;
 mod outcome;
+mod page;
 mod question;
 mod stream;
 mod usage;
@@ -14,13 +15,20 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::{cost::CostBudget, log::Log, outcome::Report, question::REPLY_TAG};
+pub(crate) use self::{
+    cost::CostBudget,
+    log::Log,
+    outcome::Report,
+    page::{Page, Pager},
+    question::REPLY_TAG,
+};
 pub use self::{
     cost::{Price, Prices},
     cursor::Cursor,
     delta::{Delta, Phase, ReasoningDelta, ReasoningPart, TextDelta},
     log::{LogEntry, LogReader},
     outcome::{Denial, Outcome, Status},
+    page::SharedEvent,
     question::Question,
     stream::Events,
     usage::Usage,

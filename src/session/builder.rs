@@ -257,7 +257,7 @@ impl SessionBuilder {
 
     /// Keeps the session's latest events in about this many bytes of memory, for [`Session::subscribe`].
     ///
-    /// A streamed word takes about 300 bytes. The newest event is kept whatever its size. Like the policy, a log is no
+    /// A streamed word takes about 200 bytes. The newest event is kept whatever its size. Like the policy, a log is no
     /// part of a [`SessionRef`](crate::SessionRef): ask for it again on a resume, where it starts empty.
     pub fn event_log(mut self, bytes: usize) -> Self {
         self.log_bytes = Some(bytes);

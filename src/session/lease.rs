@@ -104,7 +104,7 @@ impl Client {
             keys: attach.keys,
             resumes,
             traced: tracer.is_some(),
-            logged: handlers.log.is_some(),
+            log_bytes: handlers.log.as_ref().map(Log::budget),
         };
         let (key, reply) = connection.open(request, opening, &handlers, tracer)?;
         // Made before the reply, so that a caller who stops waiting leaves no thread behind.

@@ -1,11 +1,9 @@
 //! Reads a session's event log.
 
-use std::sync::Arc;
-
 use super::Session;
 use crate::{
     Cursor, Error, ErrorKind, Event,
-    event::{Log, LogReader},
+    event::{Log, LogReader, Pager},
 };
 
 impl Session {
@@ -20,7 +18,9 @@ impl Session {
             return log.reader(after);
         }
         let (log, message) = (Log::new(0), "the session keeps no log. Start it with `SessionBuilder::event_log`");
-        log.append([(Arc::new(Event::Error(Error::new(ErrorKind::InvalidInput, message))), 0)]);
+        let mut pager = Pager::new(0);
+        pager.push(Event::Error(Error::new(ErrorKind::InvalidInput, message)), 0);
+        log.append(pager.take());
         log.end();
         log.reader(None)
     }

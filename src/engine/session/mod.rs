@@ -99,7 +99,7 @@ impl SessionState {
             own_settings: OwnSettings::default(),
             warnings: Warnings::default(),
             subscribers: Subscribers::default(),
-            log: opening.logged.then(|| LogFeed::new(key)),
+            log: opening.log_bytes.map(|bytes| LogFeed::new(key, bytes)),
             on_closed: Vec::new(),
         };
         session.trace(|| Some(Note::Opened { thread_id }), cx);

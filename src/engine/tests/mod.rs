@@ -184,7 +184,7 @@ fn opening(resumes: Option<&str>) -> Opening {
         reach: Reach::WritesAnywhere,
         resumes,
         traced: false,
-        logged: false,
+        log_bytes: None,
         keys: Default::default(),
     }
 }
