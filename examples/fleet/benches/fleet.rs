@@ -35,8 +35,13 @@ async fn main() {
         overhead(5000).await;
     }
     if is_chosen("scaling") {
-        let (one, four) = (jobs_a_minute(1).await, jobs_a_minute(4).await);
-        println!("Jobs a minute: {one:.1} on one worker, {four:.1} on four: {:.2}x", four / one);
+        let one = jobs_a_minute(1, Duration::ZERO).await;
+        println!("Jobs a minute: {one:.1} on one worker");
+        // Workers that start together stay in step, and so all want this one machine's cores at the same moments.
+        for (started, apart) in [("in turn", MODEL_TIME / 3), ("together", Duration::ZERO)] {
+            let four = jobs_a_minute(4, apart).await;
+            println!("{four:.1} on four that were started {started}: {:.2}x", four / one);
+        }
     }
     if is_chosen("sizing") {
         sizing().await;
@@ -92,14 +97,18 @@ async fn timed(work: impl Future<Output = ()>) -> f64 {
 }
 
 /// While every session has work: the first and the last round of jobs are left out.
-async fn jobs_a_minute(workers: usize) -> f64 {
+async fn jobs_a_minute(workers: usize, apart: Duration) -> f64 {
     let (fleet, sessions) = (fleet_with(100).await, workers * SESSIONS_A_WORKER);
     let ids: Vec<_> = (0..sessions * 12).map(|job| format!("job{job}")).collect();
     for id in &ids {
         fleet.submit(id, "new", &[]).await;
     }
     let limit = ["--sessions", &SESSIONS_A_WORKER.to_string()];
-    let _workers = join_all((0..workers).map(|_| fleet.worker(&limit))).await;
+    let start = async |nth: usize| {
+        sleep(apart * nth as u32).await;
+        fleet.worker(&limit).await
+    };
+    let _workers = join_all((0..workers).map(start)).await;
     // The last one first, so that the other commands take no CPU from the workers.
     for id in ids.iter().rev() {
         assert_eq!(added(&fleet.result(id).await), ["done"]);

@@ -154,3 +154,13 @@ impl Drop for Registration<'_> {
         self.answers.runs().remove(&self.name);
     }
 }
+
+#[tokio::test]
+async fn a_question_for_a_secret_is_denied_and_any_other_waits_for_a_person() {
+    for (is_secret, decision) in [(true, Decision::Deny), (false, Decision::Ask)] {
+        let question = serde_json::json!({"id": "q", "header": "Key", "question": "Which?", "isSecret": is_secret});
+        let params = serde_json::json!({"questions": [question]});
+        let request = Request::from_wire("/", "item/tool/requestUserInput", params).unwrap();
+        assert_eq!(ask_a_person().ruling(request).await.decision, decision);
+    }
+}

@@ -56,8 +56,24 @@ impl Clones {
         Self { folder: folder.into(), latest_first: Mutex::default() }
     }
 
-    /// Makes a repository at `place`, with no files checked out, whose `HEAD` is `commit` or else the origin's.
-    pub async fn copy(&self, repo: &Repo, commit: Option<&str>, place: &Path) -> Result<()> {
+    /// Gives the id of `commit`, or else of the origin's `HEAD`, and fetches it if need be.
+    pub async fn fetch(&self, repo: &Repo, commit: Option<&str>) -> Result<String> {
+        self.with_clone(repo, async |clone| fetch(clone, commit).await.context(Unclonable(repo.clone()))).await
+    }
+
+    /// Makes a repository at `place`, with no files checked out, whose `HEAD` is `commit`.
+    pub async fn copy(&self, repo: &Repo, commit: &str, place: &Path) -> Result<()> {
+        let copy = async |clone: &Path| {
+            fetch(clone, Some(commit)).await.context(Unclonable(repo.clone()))?;
+            // It shares the clone's files by hard links, and so outlives it.
+            let options = ["--no-checkout", "--template=", "--origin=origin"];
+            run(git(&self.folder).arg("clone").args(options).args([clone, place])).await
+        };
+        self.with_clone(repo, copy).await?;
+        run(git(place).args(["update-ref", "--no-deref", "HEAD", commit])).await.map(drop)
+    }
+
+    async fn with_clone(&self, repo: &Repo, work: impl AsyncFnOnce(&Path) -> Result<String>) -> Result<String> {
         let slot = self.slot(repo).await;
         let mut slot = slot.lock().await;
         // Out of its slot meanwhile, so that a clone which a killed git has left locked is deleted.
@@ -65,12 +81,9 @@ impl Clones {
             Some(clone) => clone,
             None => self.clone(repo).await?,
         };
-        let commit = fetch(clone.path(), commit).await.context(Unclonable(repo.clone()));
-        let (clone, commit) = (slot.insert(clone).path(), commit?);
-        // It shares the clone's files by hard links, and so outlives it.
-        run(git(&self.folder).args(["clone", "--no-checkout", "--template=", "--origin=origin"]).args([clone, place]))
-            .await?;
-        run(git(place).args(["update-ref", "--no-deref", "HEAD", &commit])).await.map(drop)
+        let result = work(clone.path()).await;
+        *slot = Some(clone);
+        result
     }
 
     async fn slot(&self, repo: &Repo) -> Slot {

@@ -1,6 +1,7 @@
 //! A worker: one Codex, and three pollers that feed it from Temporal.
 
 mod answers;
+mod checkouts;
 mod failure;
 mod git;
 mod progress;
@@ -33,7 +34,7 @@ pub use self::{
     progress::Progress,
     turn::{TURN_ACTIVITY, Turns},
 };
-use self::{git::Clones, scratch::Scratch};
+use self::{checkouts::Checkouts, scratch::Scratch};
 use crate::{
     conversation::{Conversation, TURN_QUEUE, WORKFLOW_QUEUE},
     store::Store,
@@ -67,9 +68,17 @@ pub async fn serve(options: Options, store: Store, temporal: temporalio_client::
     let scratch = Scratch::claim_new(&codex).await?;
     let served = async {
         check_machine(&codex).await.context(UNFIT)?;
-        let (answers, clones, fault) = (Answers::new(), Clones::new(scratch.path()), Arc::new(SetOnce::new()));
-        let turns = Turns { codex: codex.clone(), store, clones, answers: answers.clone(), fault: fault.clone() };
+        let (answers, checkouts, fault) =
+            (Answers::new(), Arc::new(Checkouts::new(&codex, scratch.path())), Arc::new(SetOnce::new()));
+        let turns = Turns {
+            codex: codex.clone(),
+            store,
+            checkouts: checkouts.clone(),
+            answers: answers.clone(),
+            fault: fault.clone(),
+        };
         poll(&options, temporal, turns, answers, stop_signal).await?;
+        checkouts.close().await;
         fault.get().map_or(Ok(()), |fault| bail!("{UNFIT}: {fault}"))
     };
     let served = served.await;

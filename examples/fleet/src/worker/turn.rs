@@ -17,8 +17,9 @@ use tracing::{Instrument, info, info_span, warn};
 use super::{
     answers::{Answers, ask_a_person},
     check_machine,
+    checkouts::Checkouts,
     failure::{self, Cancelled},
-    git::{self, Clones},
+    git,
     progress::{Progress, Work},
     scratch::Scratch,
 };
@@ -39,7 +40,7 @@ const LEFT_OUT: &str = "is not in the patch: too large, or no file";
 pub struct Turns {
     pub codex: Client,
     pub store: Store,
-    pub clones: Clones,
+    pub checkouts: Arc<Checkouts>,
     pub answers: Answers,
     /// Why this worker can't go on.
     pub fault: Arc<SetOnce<String>>,
@@ -119,30 +120,22 @@ impl Attempt<'_> {
     }
 
     async fn in_a_checkout(&self, scratch: &Scratch, earlier: Option<&State>, prompt: String) -> Result<State> {
-        let repository = scratch.path().join("repository");
         let base = earlier.map(|it| it.report.base.as_str()).or(self.turn.job.base.as_deref());
-        self.unless_cancelled(self.worker.clones.copy(&self.turn.job.repo, base, &repository)).await??;
-        let worktree = self.worker.codex.worktree(&repository).await?;
-        let state = async {
-            scratch.note_worktree(&worktree).await?;
-            if let Some(earlier) = earlier.filter(|earlier| !earlier.patch.is_empty()) {
-                let file = scratch.path().join("earlier.patch");
-                fs::write(&file, &earlier.patch).await?;
-                git::apply(worktree.path(), &file).await?;
-            }
-            let session = self.open(scratch, &worktree, earlier).await?;
-            let ran = async { anyhow::Ok((self.converse(&session, prompt).await?, session.export().await?)) }.await;
-            // This ends the commands in the background, which could still be writing.
-            let closed = session.close().await;
-            let ((outcome, bundle), ()) = (ran?, closed?);
-            let diff = worktree.diff().await?;
-            let report = report(&outcome, &diff, &session, &worktree, earlier)?;
-            Ok(State { report, bundle, patch: diff.to_string() })
-        };
-        let state = state.await;
-        // If this fails, `Scratch` tries again and reports it.
-        _ = worktree.discard().await;
-        state
+        let checkout = self.unless_cancelled(self.worker.checkouts.take(&self.turn.job.repo, base)).await??;
+        let worktree = &checkout.worktree;
+        if let Some(earlier) = earlier.filter(|earlier| !earlier.patch.is_empty()) {
+            let file = checkout.folder.join("earlier.patch");
+            fs::write(&file, &earlier.patch).await?;
+            git::apply(worktree.path(), &file).await?;
+        }
+        let session = self.open(scratch, worktree, earlier).await?;
+        let ran = async { anyhow::Ok((self.converse(&session, prompt).await?, session.export().await?)) }.await;
+        // This ends the commands in the background, which could still be writing.
+        let closed = session.close().await;
+        let ((outcome, bundle), ()) = (ran?, closed?);
+        let diff = worktree.diff().await?;
+        let report = report(&outcome, &diff, &session, worktree, earlier)?;
+        Ok(State { report, bundle, patch: diff.to_string() })
     }
 
     async fn open(&self, scratch: &Scratch, worktree: &Worktree, earlier: Option<&State>) -> Result<Session> {
@@ -168,6 +161,8 @@ impl Attempt<'_> {
 
     async fn converse(&self, session: &Session, prompt: String) -> Result<Outcome> {
         let mut run = self.unless_cancelled(session.run(prompt).start()).await??;
+        // Not sooner, where it would slow the session's opening down.
+        self.worker.checkouts.make_a_spare().await;
         let (handle, registration) = (run.handle(), self.worker.answers.register(run.handle()));
         let follow = async {
             while let Some(event) = run.next().await {

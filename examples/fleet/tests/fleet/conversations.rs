@@ -1,6 +1,6 @@
 //! Conversations that go well.
 
-use std::{fs, os::unix::fs::PermissionsExt, time::Duration};
+use std::{fs, os::unix::fs::PermissionsExt, path::PathBuf, time::Duration};
 
 use codex_agent::testing::{Gate, RealCodex};
 
@@ -51,6 +51,38 @@ async fn a_second_turn_on_another_worker_sees_the_first() {
     assert_eq!(fs::read(repo.join("link")).unwrap(), b"\0\xff");
     assert!(repo.join("tool").metadata().unwrap().permissions().mode() & 0o100 != 0 && !repo.join("old.txt").exists());
     fleet.script().verify();
+}
+
+#[tokio::test]
+async fn a_checkout_that_was_made_ahead_is_clean_and_serves_only_its_own_commit() {
+    let fleet = Fleet::start().await;
+    fleet.commit(".gitignore", "litter\n").await;
+    fleet.script().every_turn(|t| t.runs("pwd; ls; touch litter").then(|t, look| t.says(look.answer())));
+    let mut worker = fleet.worker(&[]).await;
+    let worktrees = worker.home.join(".codex/worktrees");
+    let checkouts = || Vec::from_iter(fs::read_dir(&worktrees).unwrap().map(|entry| entry.unwrap().path()));
+    let job = async |id: &str| {
+        fleet.submit(id, "Look.", &[]).await;
+        fleet.result(id).await["text"].as_str().unwrap().to_owned()
+    };
+    let spare = async || {
+        let is_ready = |spare: &PathBuf| spare.join("log.txt").exists() && !spare.join("litter").exists();
+        until("only a spare is left", async || matches!(&checkouts()[..], [only] if is_ready(only))).await;
+        checkouts()[0].to_str().unwrap().to_owned()
+    };
+
+    job("first").await;
+    job("second").await;
+    let (made_ahead, seen) = (spare().await, job("third").await);
+    assert!(seen.contains(&made_ahead) && !seen.contains("litter"), "{seen}");
+
+    spare().await;
+    fleet.commit("later.txt", "later\n").await;
+    assert_has(&job("fourth").await, "later.txt");
+    job("fifth").await;
+    spare().await;
+    worker.stop().await;
+    assert_eq!(checkouts(), [] as [PathBuf; 0]);
 }
 
 #[tokio::test]

@@ -56,7 +56,7 @@ async fn killing_workers_loses_no_job_and_doubles_no_change() {
     let begun = fleet.real.requests().iter().filter(|request| !request.contains(&append(&request.prompt()))).count();
     println!("{kills} kills: the model saw {begun} attempts at {} turns", jobs * 2);
     assert!(begun > jobs * 2, "no kill cut a turn short");
-    assert!(!workers.iter().any(is_midway), "a dead worker's changes were left in its home");
+    until("no changes are left in a worker's home", async || !workers.iter().any(is_midway)).await;
 }
 
 /// Does what the server does when the heartbeats stop.
