@@ -282,7 +282,7 @@ impl SessionBuilder {
     /// Overrides a key of `config.toml` for this session, as in `.config("model_verbosity", "low")`. Dots nest.
     ///
     /// A key that would undo the set-up fails [`start`](Self::start), and an isolated session takes only keys about the
-    /// model and `shell_environment_policy.set`. `features.image_generation` is off unless it is switched on here.
+    /// model, its questions and `shell_environment_policy.set`. `features.image_generation` is off unless switched on here.
     /// Values are kept in the session's [`SessionRef`](crate::SessionRef), except a provider's or an MCP server's keys.
     pub fn config(mut self, key: impl AsRef<str>, value: impl Into<Value>) -> Self {
         self.settings.config.set(&key.as_ref().split('.').collect::<Vec<_>>(), value.into());

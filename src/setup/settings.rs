@@ -3,11 +3,12 @@
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
+    slice,
 };
 
 use serde::{Deserialize, Serialize};
 
-use super::{invalid, overrides::Overrides, plan::services};
+use super::{invalid, overrides::Overrides, plan::services, unsafe_here};
 use crate::{Approval, McpServer, Options, Result, Sandbox, service::Endpoint};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -73,8 +74,9 @@ const GUARDED_KEYS: [&str; 5] = ["sandbox_workspace_write", "permissions", "appr
 
 /// Besides `model*` and commands' variables, the only keys that an isolated session takes. In a newer Codex, any other
 /// key might open a way out of the sandbox.
-const ISOLATED_KEYS: [&str; 6] = [
+const ISOLATED_KEYS: [&str; 7] = [
     "compact_prompt",
+    "features.default_mode_request_user_input",
     "features.unbounded_connection_retries",
     "openai_base_url",
     "review_model",
@@ -159,6 +161,9 @@ impl Settings {
         for (name, server) in &mut self.mcp_servers {
             server.resolve_paths(remote).map_err(|problem| services::faulty_server(name, &problem))?;
         }
+        if let Some(stored) = stored.filter(|stored| stored.is_complete() && !remote) {
+            self.check_for_new_links(stored)?;
+        }
         for path in [&mut self.cwd].into_iter().chain(&mut self.writable).chain(&mut self.skills) {
             *path = if remote { server_folder(path)? } else { local_folder(path)? };
         }
@@ -186,6 +191,27 @@ impl Settings {
         let mut needed = [&self.cwd].into_iter().chain(&self.writable).chain(&self.readable);
         if let Some(path) = needed.find(|path| self.hidden.contains(path)) {
             return Err(invalid(format!("{path:?} is both opened and hidden; hide what is inside it instead")));
+        }
+        Ok(())
+    }
+
+    /// Stored paths are physical. Whoever can write beside one could put a link in its place, to be granted its target.
+    fn check_for_new_links(&self, stored: &Self) -> Result<()> {
+        let grants = [
+            ("cwd", slice::from_ref(&self.cwd), slice::from_ref(&stored.cwd)),
+            ("writable", &self.writable, &stored.writable),
+            ("readable", &self.readable, &stored.readable),
+            ("skills", &self.skills, &stored.skills),
+        ];
+        for (method, named, stored) in grants {
+            for path in stored.iter().filter(|path| named.contains(path)) {
+                let Ok(target) = dunce::canonicalize(path) else { continue };
+                if !named.iter().any(|path| dunce::simplified(path) == target) {
+                    return Err(unsafe_here(format!(
+                        "the session's {path:?} now leads to {target:?}. If that is right, name the latter with `{method}`"
+                    )));
+                }
+            }
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use codex_agent::{Client, Sandbox, SessionBuilder, policy, testing::RealCodex};
+use codex_agent::{Client, ErrorKind, Sandbox, SessionBuilder, Version, policy, testing::RealCodex};
 use serde_json::json;
 
 use crate::{
@@ -249,10 +249,52 @@ async fn no_git_folder_that_came_with_the_code_runs_a_program() {
         }
         client.close().await.unwrap();
 
+        // From 0.183 on, Codex itself keeps that filter from running.
+        if trap == filter && client.version() >= Some(Version::new(0, 183, 0)) {
+            continue;
+        }
         real.script().turn(|t| t.runs("until [ -e ../outside/ran ]; do sleep 0.05; done"));
         hostile::bare(&real, "thread/start", json!({"cwd": workspace}), Some("Go.")).await;
         assert!(ran.exists(), "Codex no longer falls for this, so the test shows nothing: {trap}");
     }
+}
+
+#[tokio::test]
+async fn a_resume_does_not_follow_a_link_that_was_put_in_the_place_of_a_folder_that_it_opens() {
+    let real = RealCodex::builder().start().await.unwrap();
+    let (client, outside) = (real.client().spawn().await.unwrap(), real.outside());
+    let folders = ["cwd", "writable", "readable"].map(|method| (method, real.workspace().join(method)));
+    folders.iter().for_each(|(_, folder)| fs::create_dir(folder).unwrap());
+    let builder = client.session(&folders[0].1).writable(&folders[1].1).readable(&folders[2].1);
+    let session = builder.sandbox(Sandbox::WorkspaceWrite).start().await.unwrap();
+    play(&real, &session, |t| t.says("Stored.")).await;
+    session.close().await.unwrap();
+
+    for (method, folder) in &folders {
+        fs::remove_dir_all(folder).and_then(|()| symlink(outside, folder)).unwrap();
+        let resume = client.resume(&session.reference());
+        let error = resume.clone().start().await.unwrap_err();
+        assert!(error.kind() == ErrorKind::Sandbox && error.to_string().contains(&format!("`{method}`")), "{error}");
+        let named = match *method {
+            "cwd" => resume.cwd(outside),
+            "writable" => resume.writable(outside),
+            _ => resume.readable(outside),
+        };
+        named.start().await.unwrap().close().await.unwrap();
+        fs::remove_file(folder).and_then(|()| fs::create_dir(folder)).unwrap();
+    }
+}
+
+#[tokio::test]
+async fn an_isolated_session_can_let_the_model_ask_questions() {
+    let real = RealCodex::builder().start().await.unwrap();
+    let client = real.client().spawn().await.unwrap();
+    let builder = client.session(real.workspace()).isolated().config("features.default_mode_request_user_input", true);
+    let session = builder.policy(policy::ask()).start().await.unwrap();
+    real.script().turn(|t| t.asks_user("Which?", ["this"]));
+    let run = session.run("Ask.").start().await.unwrap();
+    run.handle().wait().await;
+    assert!(run.handle().pending()[0].is_question());
 }
 
 #[tokio::test]
