@@ -26,6 +26,9 @@ use crate::{
 /// A drained batch that is larger than this gives its memory back.
 const KEPT_BYTES: usize = 256 << 10;
 
+/// Packing costs a second copy, which only a short piece makes up for.
+const LONGEST_PACKED: u16 = 2048;
+
 pub(crate) fn backlog() -> (BacklogWriter, BacklogReader) {
     let shared = Arc::new(Mutex::new(Shared::default()));
     let writer = BacklogWriter(shared.clone());
@@ -54,12 +57,12 @@ impl Source {
     }
 }
 
-/// Which of a batch's queues to read next. Two bytes, since a sleeping consumer keeps one for every word.
+/// Which of a batch's queues to read next. Four bytes, since a sleeping consumer keeps one for every word.
 enum Entry {
     /// The pieces from here on come from the next source.
     Source,
     /// The next so many bytes of the text.
-    Piece(u8),
+    Piece(u16),
     Event,
 }
 
@@ -92,8 +95,9 @@ impl Batch {
 
     /// `source` is the one that was named last.
     pub(crate) fn push_piece(&mut self, source: &Source, text: &str) {
-        // Packing costs a second copy, which only a short piece makes up for.
-        let Ok(length) = u8::try_from(text.len()) else { return self.push(source.event(text.to_owned()), text.len()) };
+        let Ok(length @ ..=LONGEST_PACKED) = u16::try_from(text.len()) else {
+            return self.push(source.event(text.to_owned()), text.len());
+        };
         self.text.push_str(text);
         self.push_entry(Entry::Piece(length), text.len());
     }
@@ -246,7 +250,7 @@ mod tests {
         };
         let (sources, (writer, mut reader), mut sent) = ([source("a"), source("b")], backlog(), Vec::new());
         let mut batch = Batch::default();
-        for (nth, length) in [1, 255, 256, 0, 2, 70_000, 3].into_iter().enumerate() {
+        for (nth, length) in [1, 2048, 2049, 0, 2, 70_000, 3].into_iter().enumerate() {
             let (source, text) = (&sources[nth / 2 % 2], nth.to_string().repeat(length));
             if nth % 2 == 0 {
                 batch.push_source(source.clone());

@@ -349,9 +349,10 @@ macro_rules! messages {
                 method: &str,
                 params: D,
             ) -> Result<std::sync::Arc<Self>, D::Error> {
-                let mut message = Self::blank_for(method);
-                deserialize_into(params, &mut message.body())?;
-                Ok(message.into())
+                // In its final place, since it is as large as the largest message.
+                let mut message = std::sync::Arc::new(Self::blank_for(method));
+                deserialize_into(params, &mut std::sync::Arc::make_mut(&mut message).body())?;
+                Ok(message)
             }
 
             fn blank_for(method: &str) -> Self {

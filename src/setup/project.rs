@@ -13,8 +13,8 @@ use crate::{Result, Version, protocol::SkillsExtraRootsSetParams};
 
 const LOADS_SKILLS_SLOWLY: Version = Version::new(0, 177, 0);
 
-/// Tells Codex not to search for the project's root where that is known. Its one look for `AGENTS.md` has to stay, since
-/// that is what shows a broken sandbox before the first run.
+/// Tells Codex not to search for the project's root where that is known. Its looks for `AGENTS.md` have to stay even if
+/// there is none: they show a broken sandbox before the first run, and are made again when the sandbox changes.
 pub(super) fn skip_search_for_root(config: &mut Overrides, settings: &Settings, facts: &Facts) {
     let markers = facts.config.whole["project_root_markers"].as_array();
     let is_the_root = facts.files.has_git && markers.into_iter().flatten().all(|marker| marker == ".git");

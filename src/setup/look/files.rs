@@ -138,8 +138,8 @@ impl Files {
         let databases = [expand(&["$CODEX_SQLITE_HOME"]), facts.database_folder().into_iter().collect()].concat();
 
         // A server's project is left to Codex.
-        let project_skills = below(&settings.cwd, ".agents/skills");
-        let project = if codex.is_remote() { Vec::new() } else { vec![settings.cwd.clone(), project_skills.clone()] };
+        let [git, project_skills] = [".git", ".agents/skills"].map(|name| below(&settings.cwd, name));
+        let project = if codex.is_remote() { Vec::new() } else { vec![git.clone(), project_skills.clone()] };
 
         let mut questions = Vec::new();
         if hides_credentials || !settings.hidden.is_empty() {
@@ -178,7 +178,7 @@ impl Files {
             temporary: answers.existing(&temporary).collect(),
             git_settings: answers.existing(&expand(GIT_SETTINGS)).collect(),
             physical: spelled.iter().map(|path| (path.clone(), answers.physical(path))).collect(),
-            has_git: answers.0.get(&settings.cwd).is_some_and(|cwd| cwd.entries.contains_key(".git")),
+            has_git: answers.0.contains_key(&git),
             plain_skills: Some(project_skills).filter(|folder| {
                 answers
                     .0
