@@ -3,12 +3,16 @@
 use std::{
     path::{Path, PathBuf},
     str::FromStr,
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
-use super::{Action, Category, Kind, Reach, join, reads::Reading, summary};
+use super::{
+    Action, Category, Kind, Reach, join,
+    reads::Reading,
+    summary::{self, Summary},
+};
 use crate::{
     Error, ErrorKind, Result,
     protocol::{RequestId, ServerRequest, ThreadItem},
@@ -18,21 +22,43 @@ use crate::{
 ///
 /// To test a policy without Codex, make one with [`command`](Self::command), [`edit`](Self::edit),
 /// [`tool_call`](Self::tool_call) or [`from_wire`](Self::from_wire).
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(transparent)]
 pub struct Request(Arc<Inner>);
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 struct Inner {
     id: RequestId,
-    summary: String,
-    #[serde(default, rename = "summaryCut", skip_serializing_if = "std::ops::Not::not")]
-    summary_cut: bool,
     action: Action,
     agent: Option<Agent>,
     workspace: PathBuf,
     remote: bool,
     wire: Arc<ServerRequest>,
+    #[serde(skip)]
+    summary: LazySummary,
+}
+
+/// It follows from the rest of its request, and is written when it is first read. Most policies never read it.
+#[derive(Debug, Default)]
+struct LazySummary(OnceLock<Summary>);
+
+impl PartialEq for LazySummary {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Serialize for Request {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Whole<'a> {
+            #[serde(flatten)]
+            inner: &'a Inner,
+            #[serde(flatten)]
+            summary: &'a Summary,
+        }
+        Whole { inner: &self.0, summary: self.summarized() }.serialize(serializer)
+    }
 }
 
 /// Reads back what `Display` wrote, so that an id can travel in a URL or a form.
@@ -78,19 +104,9 @@ pub(crate) struct Context<'a> {
 impl Request {
     pub(crate) fn new(id: RequestId, wire: Arc<ServerRequest>, context: Context<'_>) -> Self {
         let action = join::action(&wire, &context);
-        let cuts = summary::Cuts::default();
-        let summary = summary::line(&action, context.agent.as_ref(), context.cwd, &cuts);
         let remote = context.remote || join::runs_elsewhere(&wire);
-        Self(Arc::new(Inner {
-            id,
-            summary,
-            summary_cut: cuts.any(),
-            action,
-            agent: context.agent,
-            workspace: context.cwd.into(),
-            remote,
-            wire,
-        }))
+        let (agent, workspace, summary) = (context.agent, context.cwd.into(), LazySummary::default());
+        Self(Arc::new(Inner { id, action, agent, workspace, remote, wire, summary }))
     }
 
     /// The id by which a parked request is answered. It prints and parses, and is safe in a URL.
@@ -115,12 +131,16 @@ impl Request {
     ///
     /// Where long text is cut, the line says how much is missing; [`details`](Self::details) has all of it.
     pub fn summary(&self) -> &str {
-        &self.0.summary
+        &self.summarized().line
     }
 
     /// Whether the summary leaves out part of a long text or list. If so, nobody should approve on the summary alone.
     pub fn is_summary_cut(&self) -> bool {
-        self.0.summary_cut
+        self.summarized().is_cut
+    }
+
+    fn summarized(&self) -> &Summary {
+        self.0.summary.0.get_or_init(|| Summary::of(self.action(), self.agent(), self.workspace()))
     }
 
     /// The whole command, diff, arguments or questions, on as many lines as it takes, and as safe to print.

@@ -2,6 +2,8 @@
 
 use std::{cell::Cell, path::Path};
 
+use serde::Serialize;
+
 use super::{Action, Agent, Change, ChangeKind, Command, Patch, Permissions, Reach, Stdin};
 
 /// How many characters of a long text a summary keeps, at each end.
@@ -62,13 +64,9 @@ pub(super) fn brief_path(path: &Path) -> String {
 
 /// Shortens the parts of a summary, and remembers whether anything was left out.
 #[derive(Default)]
-pub(super) struct Cuts(Cell<bool>);
+struct Cuts(Cell<bool>);
 
 impl Cuts {
-    pub(super) fn any(&self) -> bool {
-        self.0.get()
-    }
-
     fn brief(&self, text: &str) -> String {
         let head_end = text.char_indices().nth(KEPT_AT_EACH_END).map(|(at, _)| at);
         let tail_start = text.char_indices().nth_back(KEPT_AT_EACH_END - 1).map(|(at, _)| at);
@@ -97,8 +95,23 @@ impl Cuts {
     }
 }
 
+#[derive(Debug, Serialize)]
+pub(super) struct Summary {
+    #[serde(rename = "summary")]
+    pub(super) line: String,
+    #[serde(rename = "summaryCut", skip_serializing_if = "std::ops::Not::not")]
+    pub(super) is_cut: bool,
+}
+
+impl Summary {
+    pub(super) fn of(action: &Action, agent: Option<&Agent>, workspace: &Path) -> Self {
+        let cuts = Cuts::default();
+        Self { line: line(action, agent, workspace, &cuts), is_cut: cuts.0.get() }
+    }
+}
+
 /// The one-line summary. What allowing grants comes before the model's text, which therefore can't pose as it.
-pub(super) fn line(action: &Action, agent: Option<&Agent>, workspace: &Path, cuts: &Cuts) -> String {
+fn line(action: &Action, agent: Option<&Agent>, workspace: &Path, cuts: &Cuts) -> String {
     let asked = match action {
         Action::Command(command) => format!("run {}", command_line(command, workspace, cuts)),
         Action::Stdin(Stdin { text, terminal, .. }) => {
