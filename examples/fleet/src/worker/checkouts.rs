@@ -53,7 +53,13 @@ impl Checkouts {
         let same = latest.take().filter(|previous| previous.origin == origin);
         *latest = Some(Latest { origin: origin.clone(), is_repeated: same.is_some(), spare: None });
         drop(latest);
-        same.and_then(|previous| previous.spare).unwrap_or_else(|| self.make(origin)).await?
+        // Whatever made a spare fail may be long over.
+        if let Some(spare) = same.and_then(|previous| previous.spare)
+            && let Ok(Ok(checkout)) = spare.await
+        {
+            return Ok(checkout);
+        }
+        self.make(origin).await?
     }
 
     /// Starts on a checkout for the next turn, if its origin can be guessed.

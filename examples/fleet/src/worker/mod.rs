@@ -41,7 +41,7 @@ use crate::{
 };
 
 const UNFIT: &str = "this machine can't run jobs";
-/// How long after the drain's limit a worker goes on trying to report to the server.
+/// How long after the drain's limit a worker goes on trying to report to the server, and to delete its checkouts.
 const STOP_LIMIT: Duration = Duration::from_secs(30);
 /// A worker that freezes swallows a task with each poll that it has open, so it keeps few.
 const POLLERS: PollerBehavior = PollerBehavior::SimpleMaximum(2);
@@ -68,17 +68,10 @@ pub async fn serve(options: Options, store: Store, temporal: temporalio_client::
     let scratch = Scratch::claim_new(&codex).await?;
     let served = async {
         check_machine(&codex).await.context(UNFIT)?;
-        let (answers, checkouts, fault) =
-            (Answers::new(), Arc::new(Checkouts::new(&codex, scratch.path())), Arc::new(SetOnce::new()));
-        let turns = Turns {
-            codex: codex.clone(),
-            store,
-            checkouts: checkouts.clone(),
-            answers: answers.clone(),
-            fault: fault.clone(),
-        };
+        let (answers, fault) = (Answers::new(), Arc::new(SetOnce::new()));
+        let checkouts = Arc::new(Checkouts::new(&codex, scratch.path()));
+        let turns = Turns { codex: codex.clone(), store, checkouts, answers: answers.clone(), fault: fault.clone() };
         poll(&options, temporal, turns, answers, stop_signal).await?;
-        checkouts.close().await;
         fault.get().map_or(Ok(()), |fault| bail!("{UNFIT}: {fault}"))
     };
     let served = served.await;
@@ -114,7 +107,8 @@ async fn poll(
     answers: Answers,
     mut stop_signal: impl AsyncFnMut(),
 ) -> Result<()> {
-    let (drain, fault) = (Duration::from_secs(options.drain.into()), turns.fault.clone());
+    let (drain, fault, checkouts) =
+        (Duration::from_secs(options.drain.into()), turns.fault.clone(), turns.checkouts.clone());
     let slots = || FixedSizeSlotSupplier::new(options.sessions.into());
     let tuner = TunerHolder::builder().activity_task_slot_supplier(slots()).local_activity_task_slot_supplier(slots());
     let turns = WorkerOptions::new(TURN_QUEUE)
@@ -140,6 +134,11 @@ async fn poll(
 
     // Answers and interrupts must still get through while the turns drain.
     let turns = async { turns.run().await.inspect(|()| stop_rest.iter().for_each(|stop| stop())) };
+    let serving = async {
+        tokio::try_join!(turns, workflows.run(), answers.run())?;
+        checkouts.close().await;
+        Ok(())
+    };
     let stopping = async {
         info!("serving up to {} turns at once", options.sessions);
         tokio::select! {
@@ -150,11 +149,11 @@ async fn poll(
         info!("draining for up to {drain:?}; another signal stops at once");
         tokio::select! {
             () = stop_signal() => anyhow!("stopped without draining"),
-            () = sleep(drain + STOP_LIMIT) => anyhow!("stopped without hearing from Temporal"),
+            () = sleep(drain + STOP_LIMIT) => anyhow!("stopped before it had reported to Temporal and tidied up"),
         }
     };
     tokio::select! {
-        served = async { tokio::try_join!(turns, workflows.run(), answers.run()) } => Ok(served.map(drop)?),
+        served = serving => served,
         error = stopping => Err(error),
     }
 }
