@@ -45,6 +45,7 @@ struct Member {
     /// A sub-agent keeps its sandbox while Codex has it loaded. If reloaded, it gets the sandbox of the turn that needs
     /// it.
     is_loaded: bool,
+    is_spawned_by_us: bool,
 }
 
 pub(super) struct Threads {
@@ -69,7 +70,7 @@ impl IndexMut<Place> for Threads {
 impl Threads {
     pub(super) fn new(session: SessionKey, own_id: Arc<str>, cx: &mut Context) -> Self {
         let thread = Thread::new(own_id, None, Address { session, place: OWN }, cx);
-        Self { session, members: vec![Member { thread, parent: None, is_loaded: true }] }
+        Self { session, members: vec![Member { thread, parent: None, is_loaded: true, is_spawned_by_us: false }] }
     }
 
     /// The state that a piece of streamed text touches: the thread's open items and agent, and the session's run.
@@ -120,7 +121,7 @@ impl Threads {
         let place = Place(self.members.len());
         let thread =
             Thread::new(agent.thread_id.as_str().into(), Some(agent), Address { session: self.session, place }, cx);
-        self.members.push(Member { thread, parent: Some(parent), is_loaded: true });
+        self.members.push(Member { thread, parent: Some(parent), is_loaded: true, is_spawned_by_us: false });
         Some(place)
     }
 
@@ -168,11 +169,21 @@ impl Threads {
                 cx.call_urgently_retrying(&ThreadReadParams::new(id), &[STILL_STORING], waiter);
             }
             if spawns {
+                self.members[place.0].is_spawned_by_us = self.works_for_us(parent);
                 self.expect_turn(place, cx);
                 spawned.push(place);
             }
         }
         spawned
+    }
+
+    fn works_for_us(&self, place: Place) -> bool {
+        let run = self[place].turn.as_ref().and_then(|turn| turn.run.as_ref());
+        if place == OWN {
+            run.is_none_or(|run| !run.is_another_clients())
+        } else {
+            self.members[place.0].is_spawned_by_us
+        }
     }
 
     /// Codex loads a sub-agent that is addressed, and maybe those below it, with the sender's sandbox. It may have
@@ -213,13 +224,10 @@ impl Threads {
         }
     }
 
-    /// Gives up the session's own thread, whose turn is another client's, and returns all that go with it. A sub-agent
-    /// that was at work before that turn is ours to stop, and so are those below it.
+    /// Gives up the session's own thread, whose turn is another client's, with every sub-agent that we did not see spawned
+    /// in a turn of our own. Returns them all.
     pub(super) fn leave_to_another_client(&mut self) -> FxHashSet<Place> {
-        let key_at = |place: Place| self[place].turn.as_ref().map(|turn| turn.key);
-        let is_earlier = |place| key_at(place).is_some_and(|key| Some(key) < key_at(OWN));
-        let is_ours = |place| is_earlier(place) || self.ancestors(place).any(is_earlier);
-        let theirs = FxHashSet::from_iter(self.places().filter(|&place| !is_ours(place)));
+        let theirs = FxHashSet::from_iter(self.places().filter(|place| !self.members[place.0].is_spawned_by_us));
         for &place in &theirs {
             self[place].is_left_to_another_client = true;
             self[place].commands.forget();

@@ -15,9 +15,8 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct SessionKey(pub(super) u64);
 
-/// Names a turn and its run. Unlike Codex's id for the turn, it exists before the turn has started. Later ones are
-/// greater.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+/// Names a turn and its run. Unlike Codex's id for the turn, it exists before the turn has started.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct TurnKey(pub(super) u64);
 
 /// Names something that a caller waits for. Each gets exactly one [`Effect::Reply`].

@@ -211,7 +211,7 @@ impl SessionState {
             self.threads[place].turn.iter_mut().for_each(|turn| turn.on_new_link(cx));
         }
         self.threads.agents().for_each(|place| self.threads[place].look_up_turn(cx));
-        if has_unknown_turn {
+        if has_unknown_turn && !self.threads[OWN].is_left_to_another_client {
             self.look_for_turn(true, cx);
         }
     }
