@@ -42,6 +42,7 @@ use crate::{
 /// | `cwd` | The session's folder. Required. |
 /// | `options` | `model`, `effort`, `sandbox`, `approval`, `summary`, `personality` and `serviceTier`, by Codex's names, and `planMode`. |
 /// | `network`, `ephemeral`, `checkpoints` | Booleans. |
+/// | `resolved` | True if the thread was resumed by its id alone, and its paths have since been made physical. |
 /// | `provider`, `profile`, `instructions`, `baseInstructions` | Strings. |
 /// | `writable`, `readable`, `hidden`, `skills` | Lists of paths. |
 /// | `env`, `tools` | Lists of variables' names and of the thread's host tools. |

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    iter::zip,
     path::{Path, PathBuf},
     slice,
 };
@@ -63,6 +64,9 @@ pub(crate) struct Settings {
     pub(crate) ephemeral: bool,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) checkpoints: bool,
+    /// Its paths have been made physical, although only its thread's id was known.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) resolved: bool,
 }
 
 /// Keys that have a builder method, in every set-up.
@@ -107,6 +111,7 @@ impl Settings {
             tools: None,
             ephemeral: false,
             checkpoints: false,
+            resolved: false,
         }
     }
 
@@ -161,9 +166,7 @@ impl Settings {
         for (name, server) in &mut self.mcp_servers {
             server.resolve_paths(remote).map_err(|problem| services::faulty_server(name, &problem))?;
         }
-        if let Some(stored) = stored.filter(|stored| stored.is_complete() && !remote) {
-            self.check_for_new_links(stored)?;
-        }
+        let named = self.clone();
         for path in [&mut self.cwd].into_iter().chain(&mut self.writable).chain(&mut self.skills) {
             *path = if remote { server_folder(path)? } else { local_folder(path)? };
         }
@@ -174,16 +177,20 @@ impl Settings {
         let is_opened =
             |path: &PathBuf| self.readable.iter().any(|it| it == path || local_path(it).is_ok_and(|it| it == *path));
         self.hidden.extend(counterparts.iter().filter(|path| !is_opened(path)).cloned());
-        let stored = stored.iter().flat_map(|it| it.readable.iter().chain(&it.hidden));
-        let stored: Vec<_> = stored.chain(&counterparts).collect();
+        let may_be_gone = stored.iter().flat_map(|it| it.readable.iter().chain(&it.hidden));
+        let may_be_gone: Vec<_> = may_be_gone.chain(&counterparts).collect();
         for path in self.readable.iter_mut().chain(&mut self.hidden) {
             if remote {
                 *path = server_folder(path)?;
-            } else if path.exists() || !stored.contains(&&*path) {
+            } else if path.exists() || !may_be_gone.contains(&&*path) {
                 // Codex's sandbox would put an empty file in a missing one's place.
                 *path = local_path(path)?;
             }
         }
+        if let Some(stored) = stored.filter(|stored| stored.is_complete() || stored.resolved) {
+            self.check_for_new_links(&named, stored)?;
+        }
+        self.resolved = !remote && stored.is_some_and(|stored| !stored.is_complete());
         for paths in [&mut self.writable, &mut self.readable, &mut self.hidden, &mut self.skills] {
             paths.sort();
             paths.dedup();
@@ -196,21 +203,27 @@ impl Settings {
     }
 
     /// Stored paths are physical. Whoever can write beside one could put a link in its place, to be granted its target.
-    fn check_for_new_links(&self, stored: &Self) -> Result<()> {
-        let grants = [
-            ("cwd", slice::from_ref(&self.cwd), slice::from_ref(&stored.cwd)),
-            ("writable", &self.writable, &stored.writable),
-            ("readable", &self.readable, &stored.readable),
-            ("skills", &self.skills, &stored.skills),
+    ///
+    /// `self` has where the paths that are `named` lead now.
+    fn check_for_new_links(&self, named: &Self, stored: &Self) -> Result<()> {
+        fn grants(settings: &Settings) -> [&[PathBuf]; 4] {
+            [slice::from_ref(&settings.cwd), &settings.writable, &settings.readable, &settings.skills]
+        }
+        let remedies = [
+            "name the latter with `cwd`",
+            "name the latter with `writable`",
+            "name the latter with `readable`",
+            "start a new session",
         ];
-        for (method, named, stored) in grants {
-            for path in stored.iter().filter(|path| named.contains(path)) {
-                let Ok(target) = dunce::canonicalize(path) else { continue };
-                if !named.iter().any(|path| dunce::simplified(path) == target) {
-                    return Err(unsafe_here(format!(
-                        "the session's {path:?} now leads to {target:?}. If that is right, name the latter with `{method}`"
-                    )));
-                }
+        for (nth, remedy) in remedies.into_iter().enumerate() {
+            let [targets, named, stored] = [self, named, stored].map(|settings| grants(settings)[nth]);
+            let is_named =
+                |target: &Path| named.iter().any(|path| dunce::simplified(path) == dunce::simplified(target));
+            if let Some((path, target)) =
+                zip(named, targets).find(|(path, target)| stored.contains(path) && !is_named(target))
+            {
+                let message = format!("the session's {path:?} now leads to {target:?}. If that is right, {remedy}");
+                return Err(unsafe_here(message));
             }
         }
         Ok(())

@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use codex_agent::{Client, ErrorKind, Sandbox, SessionBuilder, Version, policy, testing::RealCodex};
+use codex_agent::{Client, ErrorKind, Sandbox, SessionBuilder, SessionRef, Version, policy, testing::RealCodex};
 use serde_json::json;
 
 use crate::{
@@ -283,6 +283,13 @@ async fn a_resume_does_not_follow_a_link_that_was_put_in_the_place_of_a_folder_t
         named.start().await.unwrap().close().await.unwrap();
         fs::remove_file(folder).and_then(|()| fs::create_dir(folder)).unwrap();
     }
+
+    let cwd = &folders[0].1;
+    let by_id = client.resume(&SessionRef::new(session.id(), cwd)).start().await.unwrap();
+    by_id.close().await.unwrap();
+    fs::remove_dir_all(cwd).and_then(|()| symlink(outside, cwd)).unwrap();
+    let stored = serde_json::from_value(json!(by_id.reference())).unwrap();
+    assert_eq!(client.resume(&stored).start().await.unwrap_err().kind(), ErrorKind::Sandbox);
 }
 
 #[tokio::test]

@@ -32,6 +32,17 @@ async fn a_run_resumes_after_a_restart_with_its_conversation_and_settings() {
 }
 
 #[tokio::test]
+async fn a_resume_does_not_follow_a_link_that_stands_where_the_run_s_folder_was() {
+    let bridge = Bridge::new(RealCodex::builder().every_turn(|t| t.says("Done."))).await;
+    let folder = bridge.real.workspace().join("part");
+    fs::create_dir(&folder).unwrap();
+    let id = bridge.settle("--prompt go --cwd part", 0).await;
+    fs::remove_dir_all(&folder).and_then(|()| std::os::unix::fs::symlink(bridge.real.outside(), &folder)).unwrap();
+    bridge.run(&format!("resume {id} --prompt more")).await.exits(2).complains("now leads to");
+    bridge.json(&format!("resume {id} --prompt more --cwd part --wait"), 0).await;
+}
+
+#[tokio::test]
 async fn a_new_run_goes_on_with_the_thread_and_leaves_the_old_record_untouched() {
     let bridge = Bridge::new(RealCodex::builder().turn(|t| t.says("First.")).turn(|t| t.asks_to_run("true"))).await;
     let old = bridge.settle("--prompt 'remember 42'", 0).await;
