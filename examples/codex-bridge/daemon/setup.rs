@@ -44,14 +44,10 @@ impl OwnFiles {
     }
 
     pub(super) fn check_folder(&self, cwd: &Path) -> Result<()> {
-        let problem = match cwd.canonicalize() {
-            // It was physical when it was recorded. Another run may have put a link there, to be granted its target.
-            Ok(target) if target != cwd => format!("it now leads to {target:?}"),
-            _ if cwd.starts_with(&self.home) || cwd.starts_with(&self.socket) => {
-                "it is in the bridge's home or its socket's folder, which runs can't see".into()
-            }
-            _ => return Ok(()),
-        };
+        if !cwd.starts_with(&self.home) && !cwd.starts_with(&self.socket) {
+            return Ok(());
+        }
+        let problem = "it is in the bridge's home or its socket's folder, which runs can't see";
         Err(Failure::refused(format!("can't work in {cwd:?}: {problem}; give another cwd")))
     }
 

@@ -83,7 +83,15 @@ impl Task {
         record.isolated |= self.isolated;
         record.checkpoints |= self.checkpoints;
         record.inherit = !record.isolated && self.inherit.unwrap_or(record.inherit);
-        record.cwd = physical_folder(self.cwd.as_ref().unwrap_or(&record.cwd))?;
+        let cwd = physical_folder(self.cwd.as_ref().unwrap_or(&record.cwd))?;
+        // It was physical when it was recorded. Another run may have put a link there, to be granted its target.
+        if self.cwd.is_none() && record.cwd.is_absolute() && cwd != record.cwd {
+            return Err(Failure::refused(format!(
+                "{:?} now leads to {cwd:?}; if that is right, give it as cwd",
+                record.cwd
+            )));
+        }
+        record.cwd = cwd;
         record.model = self.model.clone().or(record.model.take());
         record.provider = self.provider.clone().or(record.provider.take());
         record.profile = self.profile.clone().or(record.profile.take());
