@@ -249,8 +249,8 @@ async fn no_git_folder_that_came_with_the_code_runs_a_program() {
         }
         client.close().await.unwrap();
 
-        // From 0.183 on, Codex itself keeps that filter from running.
-        if trap == filter && client.version() >= Some(Version::new(0, 183, 0)) {
+        // Codex 0.183 falls for neither trap, so there is nothing to compare with.
+        if client.version() >= Some(Version::new(0, 183, 0)) {
             continue;
         }
         real.script().turn(|t| t.runs("until [ -e ../outside/ran ]; do sleep 0.05; done"));
